@@ -11,7 +11,7 @@ mod workloads;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use crate::report::{Figures, Results};
@@ -81,9 +81,16 @@ async fn main() -> Result<()> {
     std::fs::create_dir_all(dir)?;
     let file = dir.join(if options.studies.is_some() { "studies.jsonl" } else { "results.jsonl" });
     let mut results = Results::default();
+    let mut failures = Vec::new();
     // Interleaved, so that a slow spell of the machine falls on every system alike.
     for run in 1..=options.runs.unwrap_or(if options.quick { 1 } else { 3 }) {
-        let mut record = |name: Name, figures: Figures| {
+        // A failure costs its own figures, not the rest of the hour.
+        let mut record = |name: Name, outcome: Result<Figures>| {
+            let figures = outcome.unwrap_or_else(|error| {
+                eprintln!("run {run} failed: {error:#}");
+                failures.push(format!("run {run}: {error:#}"));
+                Figures::new()
+            });
             for (figure, value) in figures {
                 eprintln!("run {run}: {name} {figure} {}", report::number(value));
                 results.add(name, figure, value);
@@ -93,7 +100,7 @@ async fn main() -> Result<()> {
         if let Some(studies) = &options.studies {
             for study in chosen(studies) {
                 let figures = study.run(&Lab { binary, dir, plan: options.plan() }).await;
-                record(Name::Inorder, figures.with_context(|| format!("{study:?}"))?)?;
+                record(Name::Inorder, figures.with_context(|| format!("{study:?}")))?;
             }
             continue;
         }
@@ -101,10 +108,11 @@ async fn main() -> Result<()> {
             for name in options.systems().into_iter().filter(|name| workload.applies_to(*name)) {
                 let system = systems::prepare(name, workload.shape(), binary, dir)?;
                 let figures = workload.run(&*system, &options.plan()).await;
-                record(name, figures.with_context(|| format!("{workload:?} on {name}"))?)?;
+                record(name, figures.with_context(|| format!("{workload:?} on {name}")))?;
             }
         }
     }
     print!("{}", results.table());
+    ensure!(failures.is_empty(), "the table lacks:\n{}", failures.join("\n"));
     Ok(())
 }

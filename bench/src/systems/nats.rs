@@ -86,8 +86,16 @@ async fn promptly<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
 #[async_trait]
 impl System for Nats {
     async fn create(&self) -> Result<()> {
-        self.nodes.start()?;
-        retry(|| promptly(self.declare())).await?;
+        let form = async || {
+            self.nodes.start()?;
+            retry(|| promptly(self.declare())).await
+        };
+        // Now and then a new cluster never finds three peers for the stream. Nothing is timed yet.
+        if let Err(error) = form().await {
+            eprintln!("starting a new NATS cluster: {error:#}");
+            self.nodes.wipe()?;
+            form().await?;
+        }
         retry(|| promptly(self.colocate_consumer())).await
     }
 

@@ -22,8 +22,12 @@ impl Nodes {
     pub fn new(name: Name, dir: &Path) -> Result<Self> {
         let port = if name == Name::Rabbitmq { 5672 } else { 4222 };
         let nodes = Self { name, state: dir.canonicalize()?.join("peers"), port };
-        nodes.script(&["down", "--wipe"])?;
+        nodes.wipe()?;
         Ok(nodes)
+    }
+
+    pub fn wipe(&self) -> Result<()> {
+        self.script(&["down", "--wipe"]).map(drop)
     }
 
     fn script(&self, args: &[&str]) -> Result<String> {
@@ -64,7 +68,7 @@ impl Drop for Nodes {
     fn drop(&mut self) {
         // Killed first: a clean stop is slow, and the data goes anyway.
         self.pids().into_iter().flatten().for_each(|pid| _ = process::signal(pid, Signal::KILL));
-        if let Err(error) = self.script(&["down", "--wipe"]) {
+        if let Err(error) = self.wipe() {
             eprintln!("{error:#}");
         }
     }
