@@ -31,7 +31,7 @@ build_images() {
   ARCHIVES=(target/image/inorder.tar target/image/worker.tar)
 
   IMAGE=$INORDER_IMAGE tools/image
-  binaries=$(cargo_build --package inorder --package inorder-client --example ordered_worker)
+  binaries=$(tools/cargo-build --package inorder --package inorder-client --example ordered_worker)
   for program in sh cat dd find grep sleep; do programs+=("$(type -P "$program")"); done
   rm -rf "$context"
   (umask 022 && stage "$context/root" "$binaries/examples/ordered_worker" "${programs[@]}")

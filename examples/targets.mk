@@ -1,7 +1,8 @@
 .PHONY: demo
 
-# Naming inorder too keeps the dependencies' features as `make build` had them.
-demo: build
-	cargo build --locked --release --package inorder --package inorder-demo --package inorder-client \
-		--bin inorder-demo --example ordered_worker
-	@target/release/inorder-demo target/release/inorder target/release/examples/ordered_worker
+# Naming inorder the second time too keeps most dependencies' features as the first had them.
+demo: setup
+	@built=$$(tools/cargo-build --package inorder --bin inorder) && \
+		tools/cargo-build --package inorder --package inorder-demo --package inorder-client \
+			--bin inorder-demo --example ordered_worker >/dev/null && \
+		$$built/inorder-demo $$built/inorder $$built/examples/ordered_worker

@@ -5,13 +5,6 @@ has_docker() {
   docker info >/dev/null 2>&1
 }
 
-# cargo_build ARG...: builds in $PROFILE (release or debug) and prints the output directory.
-cargo_build() {
-  local profile=${PROFILE:-release}
-  cargo build --locked --profile "${profile/debug/dev}" "$@" >&2 || return
-  echo "${CARGO_TARGET_DIR:-target}/$profile"
-}
-
 # stage ROOT PROGRAM...: copies programs into ROOT/usr/local/bin, with the libraries they load.
 # The system's libraries keep their paths. Others go to ../lib, where our rpath looks.
 stage() {

@@ -47,6 +47,9 @@ def test_cargo_install_from_git(tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "target/debug", target / "debug", ignore=ignored)
     source = ["--git", REPOSITORY.as_uri(), "--locked", "inorder"]
     places = ["--config", config, "--root", tmp_path, "--target-dir", target]
-    subprocess.run(["cargo", "install", "--debug", *source, *places], cwd=tmp_path, check=True)
+    # Our crates are compiled afresh, which is quickest with no optimisation.
+    ours = ["inorder", "inorder-client", "inorder-engine", "inorder-proto", "inorder-sidecar"]
+    quick = ["--debug", *(f"--config=profile.dev.package.{name}.opt-level=0" for name in ours)]
+    subprocess.run(["cargo", "install", *quick, *source, *places], cwd=tmp_path, check=True)
     shutil.rmtree(target)
     does_the_main_job(tmp_path / "bin/inorder", tmp_path, monkeypatch)
