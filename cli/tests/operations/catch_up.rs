@@ -18,6 +18,9 @@ async fn with_a_cut_log() -> (Cluster, Arc<Node>) {
     let leader = cluster.leader().await;
     fill(&leader, "backlog", 0..MESSAGES, 100_000).await;
     until("the log to be cut", || async {
+        // The log is cut only where a tick saw it end, and the backlog may have come within one.
+        fill(&leader, "traffic", 0..1, 100_000).await;
+        assert_drains(&leader, "traffic", 0..1).await;
         let metrics = leader.metrics().await;
         metrics.sum("inorder_raft_log_entries", &[])
             < metrics.sum("inorder_raft_applied_index", &[])

@@ -18,12 +18,13 @@ async fn a_follower_with_a_hung_disk_does_not_keep_the_leaders_log() {
     let cluster = cluster("64Mi").await;
     let (leader, follower) = (cluster.leader().await, cluster.follower().await);
     follower.hang_disk();
-    // Twice the most that is kept for a member that is behind.
-    for round in 0..4 {
-        fill(&leader, "traffic", round * 8..(round + 1) * 8, 500_000).await;
-        assert_drains(&leader, "traffic", round * 8..(round + 1) * 8).await;
-    }
-    until("a snapshot", || async { follower.log().contains("receiving a snapshot") }).await;
+    // The log is cut only where a tick saw it end, so no fixed amount is enough on a fast machine.
+    until("a snapshot", || async {
+        fill(&leader, "traffic", 0..8, 500_000).await;
+        assert_drains(&leader, "traffic", 0..8).await;
+        follower.log().contains("receiving a snapshot")
+    })
+    .await;
     follower.free_disk();
     caught_up(&leader, &follower).await;
     assert_eq!(diverged(&leader).await, [0; 0]);
