@@ -128,7 +128,7 @@ def test_an_upgrade_brings_new_fields_and_an_uninstall_keeps_the_messages(
     # As a new image would. A watch opened under the old CRD leaves the new field out.
     cluster_release.stop()
     cluster_release.start()
-    client = shop.client()
+    client = shop.wait_ready().client()
 
     def codes_expire() -> bool:
         definitions = (each.definition for each in client.list_queues().queues)
