@@ -32,7 +32,9 @@ impl Scope {
         }
 
         // The other kind of pause may still hold back what the user meant to free.
-        let set = sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest {}).await).await?;
+        let set = sidecar
+            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
+            .await?;
         if set.paused {
             let remedy = options.target.command_line(&["resume", "--all"]);
             output::note(format!("The whole QueueSet is still paused: {remedy}"));

@@ -136,7 +136,7 @@ fn past_tense(action: RepairAction) -> &'static str {
         RepairAction::DeadLetter => "Dead-lettered",
         RepairAction::Discard => "Discarded",
         RepairAction::Redrive => "Redrove",
-        RepairAction::Unspecified => "Changed",
+        _ => "Changed",
     }
 }
 

@@ -131,7 +131,7 @@ impl Unsubscribe {
 
 /// Unsubscribe has no request id, so a repeat that finds nothing means that the first call worked.
 pub async fn remove(sidecar: &Connection, handle: &str, force: bool) -> Result<(), CallError> {
-    let request = UnsubscribeRequest { handle: handle.to_owned(), force };
+    let request = UnsubscribeRequest { handle: handle.to_owned(), force, ..Default::default() };
     let calls = std::cell::Cell::new(0);
     let unsubscribe = async |sidecar: &Connection| {
         calls.set(calls.get() + 1);

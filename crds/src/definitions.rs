@@ -37,6 +37,7 @@ fn queue(queue: &Queue) -> v1::QueueDefinition {
         (Some(OnExhausted::Block) | None, _) => v1::OnExhausted::Block,
     };
     v1::QueueDefinition {
+        timeout: None,
         name: queue.name.0.clone(),
         order: order.into(),
         order_by: queue.order_by.clone().unwrap_or_default(),
@@ -79,6 +80,7 @@ fn step(step: &Step, inherited: &Backoff) -> v1::Step {
         })
     });
     v1::Step {
+        timeout: None,
         name: step.name.0.clone(),
         kind: delay.or(wait_for),
         max_attempts: step.max_attempts,

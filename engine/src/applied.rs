@@ -46,4 +46,5 @@ pub enum EventKind {
 pub enum RetryReason {
     Abandoned,
     LockExpired,
+    TimedOut,
 }

@@ -3,6 +3,7 @@
 use inorder_proto::internal::v1::{Batch, Call, EngineRecord, Query, Reply};
 use inorder_proto::v1::QueueDefinition;
 
+use crate::legacy::{self, Old};
 use crate::limits::{FORGETS_MAX, LEADER_GRACE};
 use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Memory, View};
@@ -26,11 +27,15 @@ impl Engine {
     }
 
     /// Fires a bounded number of due timers, then runs each call on its own, in order.
-    pub fn apply(&mut self, store: &mut impl Store, batch: Batch, replies: Replies) -> Applied {
+    pub fn apply(&mut self, store: &mut impl Store, mut batch: Batch, replies: Replies) -> Applied {
         advance_clocks(&mut self.memory.record, &batch);
         let mut change = Change::new(&mut self.memory, store, replies);
         change.disk_full = batch.disk_full;
+        if change.view().keeps(Old::NoHints) {
+            batch.calls.iter_mut().for_each(legacy::as_received);
+        }
         change.forget_expired(FORGETS_MAX);
+        change.keep_under_ceiling();
         change.fire_timers();
         for call in &batch.calls {
             let reply = change.call(call);
@@ -55,6 +60,12 @@ impl Engine {
     /// subscription alive.
     pub fn available(&self, store: &impl Store, now: Now, call: &Call) -> Option<u64> {
         self.view(store, now).available(call)
+    }
+
+    /// Whether what a queue has ready depends on which consumer asks.
+    pub fn has_suspects(&self, queue: &str) -> bool {
+        let number = self.memory.declared.get(queue).or(self.memory.subscriptions.get(queue));
+        number.is_some_and(|it| !self.memory.slot(*it).counters.tally.suspects_by_step.is_empty())
     }
 
     /// The engine time, maybe past, at which a batch would fire a timer or go on with other work.

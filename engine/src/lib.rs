@@ -5,18 +5,23 @@
 //!
 //! Each module uses only those above it:
 //!
+//! - `refusal`, `errors`, `hints`: what callers are told, what messages are told, and what clients add.
+//! - `legacy`: the rules of older engine versions.
 //! - `state`: what is stored and under which keys, and the handles that read and change it.
 //! - `validate`: the checks that need no state.
 //! - `message`: the life of one message or workflow instance, in its line and its indexes.
 //! - `query`: the calls that only look.
 //! - `command`: one module for each verb that changes something.
 //!
-//! Stored bytes include the wording of refusals and of the errors that the engine gives messages.
-//! A change to either is a change of behaviour, and waits for a new [`ENGINE_VERSION`].
+//! Any change to the bytes that a batch stores needs a new [`ENGINE_VERSION`], and the rule that it
+//! replaces moves to `legacy`.
 
 mod applied;
 mod command;
 mod engine;
+mod errors;
+mod hints;
+mod legacy;
 pub mod limits;
 mod message;
 mod query;
@@ -28,9 +33,10 @@ mod validate;
 
 pub use applied::{Applied, Event, EventKind, Replies, RetryReason};
 pub use engine::Engine;
+pub use refusal::STEPS_CHANGING;
 pub use store::{Key, MemoryStore, Store};
 pub use time::Now;
 pub use validate::validate;
 
 /// The highest version supported. State starts at version 0, which behaves as 1.
-pub const ENGINE_VERSION: u32 = 1;
+pub const ENGINE_VERSION: u32 = 2;

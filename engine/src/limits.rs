@@ -29,3 +29,16 @@ pub const FORGETS_MAX: usize = 256;
 
 /// What the quota charges for a record beyond its contents: its key, its indexes and its counters.
 pub const RECORD_OVERHEAD_BYTES: usize = 160;
+/// Records of history and expired memos that one call may delete to make room: a request's worth.
+pub const RECLAIMS_MAX: usize = REQUEST_BYTES_MAX / RECORD_OVERHEAD_BYTES;
+/// What is kept of an error when even finishing work has no room.
+pub const ERROR_BYTES_WHEN_FULL: usize = 256;
+/// What is kept of a renewal's `waiting`.
+pub const WAITING_BYTES_MAX: usize = 512;
+
+/// Locks that a message may lose together with others, using no attempt, before it is a suspect.
+pub const LOST_LOCKS_FREE: u32 = 2;
+/// A lock that is longer than this, or renewed, is indexed by when it was granted.
+pub const SHORT_LOCK: Duration = Duration::from_secs(60);
+/// The size of a delivery's `origin`.
+pub const ORIGIN_BYTES: usize = 16;

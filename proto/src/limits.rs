@@ -30,6 +30,7 @@ pub const RUN_MESSAGES_MAX: usize = 1000;
 pub const WAIT_MAX: Duration = Duration::from_secs(60);
 pub const LOCK_MIN: Duration = Duration::from_secs(1);
 pub const LOCK_MAX: Duration = Duration::from_secs(12 * 60 * 60);
+pub const TIMEOUT_MIN: Duration = LOCK_MIN;
 
 pub const QUEUES_MAX: usize = 256;
 pub const WORKFLOWS_MAX: usize = 256;

@@ -12,7 +12,8 @@ pub const ERROR_DOMAIN: &str = "inorder.dev";
 
 impl Refusal {
     pub fn new(code: Code, reason: &str, message: impl Into<String>) -> Self {
-        Self { code: code as i32, reason: reason.to_owned(), message: message.into() }
+        let (reason, message) = (reason.to_owned(), message.into());
+        Self { code: code as i32, reason, message, ..Self::default() }
     }
 }
 

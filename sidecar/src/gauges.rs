@@ -94,8 +94,7 @@ impl Gauges {
             diverged,
         );
 
-        let list = Query { kind: Some(query::Kind::ListQueues(ListQueuesRequest {})) };
-        if let Some(reply::Kind::ListQueues(queues)) = leader.read(&list).kind {
+        if let Some(queues) = all_queues(leader) {
             self.add_queues(queues);
         }
     }
@@ -121,6 +120,13 @@ impl Gauges {
             per_queue("inorder_runnable_messages", "How many workers could be busy now.");
         let bytes = per_queue("inorder_queue_stored_bytes", "Bytes that a queue stores.");
         let paused = per_queue("inorder_queue_paused", "1 if a queue is paused.");
+        let held =
+            per_queue("inorder_longest_lock_seconds", "How long the oldest lock has been held.");
+        let stranded = self.family(
+            "inorder_retired_step_instances",
+            "Instances that are ready at a step that their workflow no longer has.",
+            &["queue", "step"],
+        );
         for info in all.queues.into_iter().chain(all.subscriptions) {
             let queue = info.definition.unwrap_or_default().name;
             let counts = info.counts.unwrap_or_default();
@@ -134,11 +140,31 @@ impl Gauges {
             ] {
                 messages.with_label_values(&[&*queue, state]).set(count as f64);
             }
-            let oldest = std::time::Duration::try_from(info.oldest_age.unwrap_or_default());
-            age.with_label_values(&[&queue]).set(oldest.unwrap_or_default().as_secs_f64());
+            age.with_label_values(&[&queue]).set(seconds(info.oldest_age));
+            held.with_label_values(&[&queue]).set(seconds(info.longest_lock));
+            for (step, count) in &info.retired_steps {
+                stranded.with_label_values(&[&queue, step]).set(*count as f64);
+            }
             runnable.with_label_values(&[&queue]).set(info.runnable as f64);
             bytes.with_label_values(&[&queue]).set(info.stored_bytes as f64);
             paused.with_label_values(&[&queue]).set(info.paused.into());
         }
+    }
+}
+
+fn seconds(duration: Option<prost_types::Duration>) -> f64 {
+    std::time::Duration::try_from(duration.unwrap_or_default()).unwrap_or_default().as_secs_f64()
+}
+
+fn all_queues(leader: &Leader) -> Option<ListQueuesResponse> {
+    let (mut request, mut queues) = (ListQueuesRequest::default(), Vec::new());
+    loop {
+        let list = Query { kind: Some(query::Kind::ListQueues(request.clone())) };
+        let reply::Kind::ListQueues(mut page) = leader.read(&list).kind? else { return None };
+        queues.append(&mut page.queues);
+        if page.next_page_token.is_empty() {
+            return Some(ListQueuesResponse { queues, ..page });
+        }
+        request.page_token = page.next_page_token;
     }
 }

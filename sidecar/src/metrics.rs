@@ -15,6 +15,7 @@ use tonic::Code;
 const QUEUE_STEP: [&str; 2] = ["queue", "step"];
 const ABANDONED: &str = "abandoned";
 const LOCK_EXPIRED: &str = "lock_expired";
+const TIMED_OUT: &str = "timed_out";
 
 pub struct Metrics {
     pub registry: Registry,
@@ -180,10 +181,10 @@ impl Metrics {
                 EventKind::Released => add_run(&self.released),
                 EventKind::Exhausted => add_run(&self.exhausted),
                 EventKind::Retried { reason } => {
-                    let reason = if matches!(reason, RetryReason::Abandoned) {
-                        ABANDONED
-                    } else {
-                        LOCK_EXPIRED
+                    let reason = match reason {
+                        RetryReason::Abandoned => ABANDONED,
+                        RetryReason::LockExpired => LOCK_EXPIRED,
+                        RetryReason::TimedOut => TIMED_OUT,
                     };
                     self.retries.with_label_values(&[queue, step, reason]).inc();
                 }

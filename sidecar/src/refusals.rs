@@ -1,9 +1,15 @@
 //! The refusals that come from the sidecar rather than from the engine.
 
-use inorder_proto::internal::v1::Refusal;
+use inorder_proto::internal::v1::{Outcome, Refusal, Reply, outcome, reply};
 use tonic::Code;
 
 pub const OVERLOADED: &str = "OVERLOADED";
+
+pub fn outcome(refusal: Refusal) -> Outcome {
+    Outcome {
+        kind: Some(outcome::Kind::Reply(Reply { kind: Some(reply::Kind::Refusal(refusal)) })),
+    }
+}
 
 pub fn overloaded(what: &str) -> Refusal {
     let message =

@@ -39,9 +39,13 @@ impl Blocked {
     }
 
     async fn everywhere(&self, sidecar: &Connection, options: &Options) -> Result<()> {
-        let set = sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest {}).await).await?;
-        let stuck =
-            set.queues.into_iter().filter(|queue| queue.counts.is_some_and(|c| c.blocked > 0));
+        let set = sidecar
+            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
+            .await?;
+        let stuck = set
+            .queues
+            .into_iter()
+            .filter(|queue| queue.counts.clone().is_some_and(|c| c.blocked > 0));
         let mut listing = Listing::new(options.format);
         let mut cut_short = Vec::new();
         for queue in stuck.filter_map(|queue| queue.definition) {

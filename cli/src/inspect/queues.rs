@@ -18,7 +18,9 @@ pub struct Queues {}
 impl Queues {
     pub async fn run(self, options: &Options) -> Result<()> {
         let sidecar = options.target.connect().await?;
-        let set = sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest {}).await).await?;
+        let set = sidecar
+            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
+            .await?;
         let mut listing = Listing::new(options.format);
         listing.extend(set.queues.into_iter().chain(set.subscriptions))?;
         listing.finish(&json!({
@@ -47,7 +49,8 @@ pub async fn definition_of(
     sidecar: &Connection,
     name: &str,
 ) -> Result<Option<QueueDefinition>, CallError> {
-    let set = sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest {}).await).await?;
+    let set =
+        sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await).await?;
     Ok(set.queues.into_iter().filter_map(|queue| queue.definition).find(|queue| queue.name == name))
 }
 
@@ -63,7 +66,7 @@ const COUNT_HEADER: [&str; 7] =
     ["TOTAL", "READY", "WAITING", "LOCKED", "DELAYED", "BLOCKED", "DEAD"];
 
 fn count_cells(counts: CountResponse) -> Vec<String> {
-    let CountResponse { total, ready, waiting, locked, delayed, blocked, dead } = counts;
+    let CountResponse { total, ready, waiting, locked, delayed, blocked, dead, .. } = counts;
     [total, ready, waiting, locked, delayed, blocked, dead].map(|count| count.to_string()).into()
 }
 
@@ -84,7 +87,7 @@ impl Row for QueueInfo {
         };
         let identity = [&definition.name, kind(&definition), names::order(definition.order())];
         let mut cells: Vec<_> = identity.map(str::to_owned).into();
-        cells.extend(count_cells(self.counts.unwrap_or_default()));
+        cells.extend(count_cells(self.counts.clone().unwrap_or_default()));
         cells.extend([units::duration_or_blank(self.oldest_age), status.to_owned()]);
         cells
     }
@@ -96,7 +99,7 @@ impl Row for QueueInfo {
             "kind": kind(&definition),
             "order": names::order(definition.order()),
             "filter": definition.filter.as_ref().map(|filter| &filter.properties),
-            "counts": json::counts(&self.counts.unwrap_or_default()),
+            "counts": json::counts(&self.counts.clone().unwrap_or_default()),
             "runnable": self.runnable,
             "oldest_age_seconds": flags::from_proto(self.oldest_age).as_secs_f64(),
             "stored_bytes": self.stored_bytes,
@@ -122,7 +125,8 @@ impl Count {
         let sidecar = options.target.connect().await?;
         let request = CountRequest { queue: self.queue };
         let counts = sidecar.call(async |s| s.queues().count(request.clone()).await).await?;
-        let lines = output::align([COUNT_HEADER.map(str::to_owned).into(), count_cells(counts)]);
+        let lines =
+            output::align([COUNT_HEADER.map(str::to_owned).into(), count_cells(counts.clone())]);
         options.format.print(&lines, &json::counts(&counts))
     }
 }

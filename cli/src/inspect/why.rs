@@ -52,7 +52,7 @@ impl Why {
                     RepairAction::DeadLetter => format!("set {id} aside"),
                     RepairAction::Discard => format!("delete {id} for good"),
                     RepairAction::Redrive => format!("put {id} at the back of the queue"),
-                    RepairAction::Unspecified => return None,
+                    _ => return None,
                 };
                 (purpose, vec![names::action(action), &self.queue, "--id", &id])
             }

@@ -70,6 +70,7 @@ impl Content {
         };
         let at = self.at.map(|at| Schedule::DeliverTime(std::time::SystemTime::from(at).into()));
         Ok(Message {
+            origin: Default::default(),
             body: body.into(),
             properties: flags::properties(&self.property)?,
             key: self.key.clone().unwrap_or_default(),

@@ -102,7 +102,8 @@ impl Cancel {
     pub async fn run(self, options: &Options) -> Result<()> {
         let Self { queue, id } = self;
         let sidecar = options.target.connect().await?;
-        let request = CancelRequest { queue: queue.clone(), id, request_id: request_id() };
+        let request =
+            CancelRequest { queue: queue.clone(), id, request_id: request_id(), forget: false };
         sidecar.call(async |s| s.queues().cancel(request.clone()).await).await?;
         let state = match follow(&sidecar, &queue, id, Duration::ZERO).await {
             Err(error) if error.code() == Code::NotFound => State::Cancelled,

@@ -31,6 +31,8 @@ pub fn order(order: Order) -> &'static str {
 pub fn action(action: RepairAction) -> &'static str {
     match action {
         RepairAction::Unspecified => "unknown",
+        RepairAction::Purge => "purge",
+        RepairAction::Migrate => "migrate",
         RepairAction::Retry => "retry",
         RepairAction::DeadLetter => "dead-letter",
         RepairAction::Discard => "discard",

@@ -62,7 +62,7 @@ async fn replicas_and_proxies_answer_health_and_reflection() {
 async fn a_proxy_refuses_admin_calls() {
     let cluster = builder("queues: [{name: q}]").replicas(1).start().await;
     let proxy = cluster.add_proxy().await;
-    let admin = proxy.admin().list_queues(v1::ListQueuesRequest {}).await;
+    let admin = proxy.admin().list_queues(v1::ListQueuesRequest::default()).await;
     assert_eq!(admin.unwrap_err().code(), Code::PermissionDenied);
     let membership = proxy.membership().get_cluster(v1::GetClusterRequest {}).await;
     assert_eq!(membership.unwrap_err().code(), Code::PermissionDenied);

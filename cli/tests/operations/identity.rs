@@ -41,7 +41,11 @@ async fn codes(channel: Channel) -> [Code; 4] {
     }
     [
         code(Queues::new(channel.clone()).count(CountRequest { queue: "backlog".into() }).await),
-        code(AdminServiceClient::new(channel.clone()).list_queues(ListQueuesRequest {}).await),
+        code(
+            AdminServiceClient::new(channel.clone())
+                .list_queues(ListQueuesRequest::default())
+                .await,
+        ),
         code(ClusterServiceClient::new(channel.clone()).get_cluster(GetClusterRequest {}).await),
         code(
             RaftServiceClient::new(channel)
@@ -141,7 +145,7 @@ async fn a_new_authority_takes_effect_with_no_restart() {
     cluster.kill_leader().await;
     assert_drains(&proxy, "backlog", 0..5).await;
     assert_eq!(
-        proxy.admin().list_queues(ListQueuesRequest {}).await.unwrap_err().code(),
+        proxy.admin().list_queues(ListQueuesRequest::default()).await.unwrap_err().code(),
         Code::PermissionDenied
     );
 }

@@ -101,7 +101,14 @@ impl Subscription {
     }
 
     async fn remove(&self, force: bool) -> Result<(), Error> {
-        match self.client.call(v1::UnsubscribeRequest { handle: self.handle.clone(), force }).await
+        match self
+            .client
+            .call(v1::UnsubscribeRequest {
+                handle: self.handle.clone(),
+                force,
+                ..Default::default()
+            })
+            .await
         {
             // The call has no request id, so a repeat after a lost answer finds nothing.
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),

@@ -1,29 +1,43 @@
 //! Replies from compact answers. A first reply and a repeated one are made the same way.
 
 use inorder_proto::internal::v1::answer::Kind;
-use inorder_proto::internal::v1::{Effects, Grant, QueueReceipts, ReceiptList, Reply, reply};
+use inorder_proto::internal::v1::{
+    Effects, Grant, QueueReceipts, ReceiptList, Reply, Verdict, reply,
+};
 use inorder_proto::v1::{
     CommitResponse, Delivery, PublishResponse, PublishResult, Receipt, ReceiveResponse,
     SendResponse, SettleResponse, SettleResult,
 };
 
-use super::settle::describe;
 use crate::limits::REPLY_BYTES_MAX;
+use crate::refusal::{describe, worded};
 use crate::state::{Queue, View};
 
 /// A receipt but for its queue's name, a list of them, or the envelope of a reply, at most.
 const FRAME_BYTES: usize = 32;
 const RESULT_BYTES_MAX: usize = 192;
 
-pub fn add_receipt(list: &mut ReceiptList, queue: &Queue, id: u64, duplicate: bool) {
+/// A [`Receipt`] but for its queue's name.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Taken {
+    pub id: u64,
+    pub duplicate: bool,
+    pub cancelled: bool,
+    pub dead: bool,
+    pub key_overridden: bool,
+}
+
+pub fn add_receipt(list: &mut ReceiptList, queue: &Queue, taken: Taken) {
     if list.queues.last().is_none_or(|last| last.queue != *queue.name) {
         list.queues.push(QueueReceipts { queue: queue.name.to_string(), ..Default::default() });
     }
     let last = list.queues.last_mut().expect("one was just added");
-    if duplicate {
-        last.duplicates.push(last.ids.len() as u32);
-    }
-    last.ids.push(id);
+    let index = last.ids.len() as u32;
+    last.duplicates.extend(taken.duplicate.then_some(index));
+    last.cancelled.extend(taken.cancelled.then_some(index));
+    last.dead.extend(taken.dead.then_some(index));
+    last.key_overridden.extend(taken.key_overridden.then_some(index));
+    last.ids.push(taken.id);
 }
 
 fn receipts(list: &ReceiptList) -> Vec<Receipt> {
@@ -33,6 +47,9 @@ fn receipts(list: &ReceiptList) -> Vec<Receipt> {
             queue: group.queue.clone(),
             id: *id,
             duplicate: group.duplicates.binary_search(&index).is_ok(),
+            cancelled: group.cancelled.binary_search(&index).is_ok(),
+            dead: group.dead.binary_search(&index).is_ok(),
+            key_overridden: group.key_overridden.binary_search(&index).is_ok(),
         }));
     }
     receipts
@@ -73,6 +90,9 @@ pub fn reply_to(answer: &Kind, deliveries: Vec<Delivery>) -> Reply {
             .collect()
     };
     let kind = match answer {
+        Kind::Whole(Reply { kind: Some(reply::Kind::Refusal(refusal)) }) => {
+            reply::Kind::Refusal(worded(refusal.clone()))
+        }
         Kind::Whole(reply) => return reply.clone(),
         Kind::Send(effects) => {
             reply::Kind::Send(effects.sends.first().map(sent).unwrap_or_default())
@@ -82,7 +102,13 @@ pub fn reply_to(answer: &Kind, deliveries: Vec<Delivery>) -> Reply {
             let results = effects.verdicts().zip(0..).map(|(verdict, index)| {
                 let (status, detail) = describe(verdict);
                 let cancel_requested = effects.cancel_requested.binary_search(&index).is_ok();
-                SettleResult { status: status.into(), detail: detail.to_owned(), cancel_requested }
+                let full = verdict == Verdict::NoRoom;
+                SettleResult {
+                    status: status.into(),
+                    detail: detail.into(),
+                    cancel_requested,
+                    full,
+                }
             });
             reply::Kind::Settle(SettleResponse { results: results.collect(), deliveries })
         }

@@ -7,7 +7,7 @@ use inorder_proto::v1::{
 };
 
 use crate::limits::TIMER_WRITES_MAX;
-use crate::refusal::{Result, precondition, quoted};
+use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::{Change, Queue, encode, keys, order_of};
 
 /// What an instance keeps of a workflow: the steps, without their retry settings.
@@ -25,24 +25,16 @@ fn step_list(workflow: &Workflow) -> Workflow {
 
 /// `held` counts the queue's unfinished messages.
 fn check_change(queue: &Queue, held: u64, definition: &QueueDefinition) -> Result<()> {
-    let name = quoted(&queue.name);
-    let change = if queue.is_workflow() != definition.workflow.is_some() {
-        "between queue and workflow"
+    let cause = if queue.is_workflow() != definition.workflow.is_some() {
+        Cause::KindChanged
     } else if queue.order != order_of(definition) {
-        "its order"
+        Cause::OrderChanged
     } else if held > 0 && queue.definition().order_by != definition.order_by {
-        let text = format!(
-            "{name} cannot change orderBy while it holds messages, which later ones could overtake. \
-             Use a new name, or let it empty first."
-        );
-        return Err(precondition("IMMUTABLE_SETTING", text));
+        Cause::OrderByChanged
     } else {
         return Ok(());
     };
-    let text = format!(
-        "{name} cannot change {change}. Use a new name, or remove it and let it empty first."
-    );
-    Err(precondition("IMMUTABLE_SETTING", text))
+    Err(refuse(cause, [&quoted(&queue.name)]))
 }
 
 impl Change<'_> {
@@ -121,8 +113,7 @@ impl Change<'_> {
         } else if std::mem::replace(&mut self.memory.record.paused, request.paused)
             && !request.paused
         {
-            let holding = self.memory.slots.values().filter(|slot| slot.counters.total() > 0);
-            self.applied.woken.extend(holding.map(|slot| slot.queue.name.clone()));
+            self.wake_where(|counters| counters.total() > 0);
         }
         Ok(SetPausedResponse {})
     }

@@ -3,7 +3,9 @@
 mod answer;
 mod cancel;
 mod commit;
+mod dedup;
 mod define;
+mod key_state;
 mod publish;
 mod receive;
 mod repair;
@@ -49,6 +51,9 @@ impl Change<'_> {
             Command::Apply(request) => reply::Kind::Apply(self.define(request)?),
             Command::Repair(request) => reply::Kind::Repair(self.repair(request)?),
             Command::SetPaused(request) => reply::Kind::SetPaused(self.set_paused(request)?),
+            Command::DeleteKeyStates(request) => {
+                reply::Kind::DeleteKeyStates(self.delete_key_states(request)?)
+            }
             Command::Withdraw(_) => {
                 self.withdraw_call(call, before);
                 reply::Kind::Withdraw(Withdraw {})

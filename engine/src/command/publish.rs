@@ -6,13 +6,15 @@ use inorder_proto::internal::v1::{ReceiptList, memo, part_record};
 use inorder_proto::v1::{Message, State};
 use prost::Message as _;
 
-use super::answer::add_receipt;
+use super::answer::{Taken, add_receipt};
+use super::dedup::{Novelty, Sender};
 use super::send::Incoming;
+use crate::legacy::Old;
 use crate::limits::{PROGRESS_BYTES_MAX, PUBLISH_BYTES_MAX, PUBLISH_COPIES_MAX};
 use crate::message::intake::key_for;
-use crate::refusal::{Result, not_found, over_limit, quoted};
-use crate::state::keys::{self, Clock};
-use crate::state::{Change, Queue, Watch, matches};
+use crate::refusal::{Cause, Result, quoted, refuse};
+use crate::state::keys;
+use crate::state::{Change, Queue, Revision, View, Watch, matches};
 
 /// What a request has published so far.
 #[derive(Default)]
@@ -28,10 +30,22 @@ impl Fanout {
         if self.copies <= PUBLISH_COPIES_MAX && self.bytes <= PUBLISH_BYTES_MAX {
             return Ok(());
         }
-        Err(over_limit(format!(
-            "The notifications would make over {PUBLISH_COPIES_MAX} copies or {PUBLISH_BYTES_MAX} bytes. \
-             Publish fewer at once, or narrow the filters that they match."
-        )))
+        Err(refuse(Cause::Fanout, [&PUBLISH_COPIES_MAX, &PUBLISH_BYTES_MAX]))
+    }
+}
+
+impl View<'_> {
+    /// Refuses while instances in line have yet to be told of a step that a notification is for.
+    fn check_all_listen(self, queue: &Queue, watch: &Watch) -> Result<()> {
+        let has_it =
+            |revision: &Revision| revision.watches_from(0).any(|it| it.identity == watch.identity);
+        let is_spreading = self.counters(queue).tally.sweep_from != 0
+            && queue.current().is_some_and(|(_, revision)| has_it(revision))
+            && !queue.revisions.values().all(has_it);
+        if is_spreading && !self.keeps(Old::LateListeners) {
+            return Err(refuse(Cause::StepsChanging, [&quoted(&queue.name), &quoted(&watch.step)]));
+        }
+        Ok(())
     }
 }
 
@@ -40,21 +54,19 @@ impl Change<'_> {
         &mut self,
         notifications: &[Message],
         require_match: bool,
+        sender: &Sender,
     ) -> Result<Vec<ReceiptList>> {
         let mut fanout = Fanout::default();
         let mut results = Vec::with_capacity(notifications.len());
         for (index, notification) in notifications.iter().enumerate() {
-            let incoming = self.view().incoming(notification);
+            let incoming = self.view().incoming(notification, sender);
             let mut receipts = ReceiptList::default();
             for number in self.memory.filters.candidates(&notification.properties) {
                 let queue = self.memory.slot(number).queue.clone();
                 self.publish_to(&queue, &incoming, &mut fanout, &mut receipts)?;
             }
             if require_match && receipts.queues.is_empty() {
-                let text = format!(
-                    "Notification {index} matches no filter and no waiting instance. Check its properties."
-                );
-                return Err(not_found("NO_MATCH", text));
+                return Err(refuse(Cause::NoMatch, [&index]));
             }
             results.push(receipts);
         }
@@ -75,24 +87,23 @@ impl Change<'_> {
             fanout.add(1, incoming)?;
             let key =
                 key_for(queue, queue.current().map(|(_, revision)| revision), incoming.message);
-            let is_dead = key.is_err();
-            let (id, duplicate) = self.accept(queue, incoming, key);
-            add_receipt(receipts, queue, id, duplicate);
-            if duplicate {
+            let taken = self.accept(queue, incoming, key);
+            add_receipt(receipts, queue, taken);
+            if taken.duplicate {
                 return Ok(());
             }
-            if is_dead {
-                self.check_quota(0)?;
+            if taken.dead {
+                self.check_quota_by_old_rule()?;
             } else {
                 self.count_sent(queue, 1)?;
             }
-            trigger_of = id;
+            trigger_of = taken.id;
         }
         let mut takers = BTreeSet::new();
         for watch in queue.watches.iter().filter(|watch| matches(&watch.filter, properties)) {
             takers.extend(self.tell_listeners(queue, watch, incoming, trigger_of, fanout)?);
         }
-        takers.into_iter().for_each(|(id, duplicate)| add_receipt(receipts, queue, id, duplicate));
+        takers.into_iter().for_each(|taken| add_receipt(receipts, queue, taken));
         Ok(())
     }
 
@@ -104,32 +115,33 @@ impl Change<'_> {
         incoming: &Incoming,
         trigger_of: u64,
         fanout: &mut Fanout,
-    ) -> Result<Vec<(u64, bool)>> {
+    ) -> Result<Vec<Taken>> {
         let sent = incoming.message;
         let Some(topic) = watch.topic(&sent.properties) else { return Ok(Vec::new()) };
-        let dedup = (!sent.dedup_id.is_empty() && queue.dedup_micros != 0).then(|| {
-            self.view().memo(keys::topic_dedup(queue.number, &topic, &sent.dedup_id), Clock::Engine)
-        });
-        if let Some(memo::Kind::FirstId(first)) =
-            dedup.as_ref().and_then(|place| place.live.as_ref())
-        {
-            fanout.add(1, incoming)?;
-            return Ok(vec![(*first, true)]);
-        }
+        let key_of = |dedup_id: &str| keys::topic_dedup(queue.number, &topic, dedup_id);
+        let dedup = match self.view().novelty(queue, sent, incoming.sender, key_of) {
+            Novelty::New(place) => place,
+            Novelty::RepeatOf(id) => {
+                fanout.add(1, incoming)?;
+                return Ok(vec![Taken { id, duplicate: true, ..Default::default() }]);
+            }
+        };
+        self.view().check_all_listen(queue, watch)?;
         let listeners = self.view().listeners(queue, &topic).filter(|id| *id != trigger_of);
         let listeners: Vec<u64> = listeners.take(PUBLISH_COPIES_MAX + 1).collect();
         fanout.add(listeners.len(), incoming)?;
         let mut takers = Vec::new();
         for id in listeners {
             if self.notify(queue, id, &watch.step, &topic, incoming)? {
-                takers.push((id, false));
+                takers.push(Taken { id, ..Default::default() });
             }
         }
-        if let Some((first, _)) = takers.first() {
+        if let Some(first) = takers.first() {
             if let Some(place) = dedup {
-                self.remember(place, queue.dedup_micros, memo::Kind::FirstId(*first));
+                self.remember(place, queue.dedup_micros, memo::Kind::FirstId(first.id));
             }
-            self.check_quota(0)?;
+            self.finishes_work = true;
+            self.check_quota_by_old_rule()?;
         }
         Ok(takers)
     }
@@ -148,11 +160,10 @@ impl Change<'_> {
             return Ok(false);
         }
         if !message.has_room_for_part(incoming.message.encoded_len()) {
-            return Err(over_limit(format!(
-                "Instance {id} of {} would hold over {PROGRESS_BYTES_MAX} bytes of outputs and notifications. \
-                 Publish a smaller one, or cancel the instance.",
-                quoted(&queue.name),
-            )));
+            return Err(refuse(
+                Cause::NoRoomInInstance,
+                [&quoted(&queue.name), &id, &PROGRESS_BYTES_MAX],
+            ));
         }
         self.leave_ring(queue, topic, id);
         message.instance().listening.remove(step);

@@ -10,17 +10,19 @@ use inorder_proto::v1::{Delivery, ReceiveRequest, State};
 use super::Outcome;
 use super::answer::room_for_deliveries;
 use crate::EventKind;
+use crate::legacy::Old;
 use crate::limits::{ID_BYTES_MAX, RECEIVE_SKIPS_MAX, RUN_MESSAGES_MAX};
 use crate::message::{Stored, token};
-use crate::refusal::{Result, cut, invalid, quoted};
-use crate::state::{Change, Queue, View, keys};
-use crate::time::micros;
+use crate::refusal::{Cause, Result, cut, quoted, refuse};
+use crate::state::{Change, Queue, View, holder_named};
+use crate::time::{NEVER, micros};
 
 /// A Receive that has passed its checks, and what it has taken so far.
 pub struct Receiver<'r> {
     queue: Arc<Queue>,
     request: &'r ReceiveRequest,
     consumer: &'r str,
+    holder: u64,
     grant: Grant,
     deliveries: Vec<Delivery>,
     /// What it may still take: messages, keys, bytes of reply, and undeliverable messages to set aside.
@@ -46,7 +48,7 @@ impl Receiver<'_> {
     }
 }
 
-impl<'a> View<'a> {
+impl View<'_> {
     pub(super) fn receiver<'r>(
         self,
         request: &'r ReceiveRequest,
@@ -55,20 +57,14 @@ impl<'a> View<'a> {
         let queue = self.queue(&request.queue)?;
         let name = || quoted(&queue.name);
         if queue.is_workflow() && (request.max_per_key > 1 || !request.held_locks.is_empty()) {
-            let name = name();
-            return Err(invalid(format!(
-                "The workflow {name} refuses runs. Leave out max_per_key and held_locks."
-            )));
+            return Err(refuse(Cause::RunInWorkflow, [&name()]));
         }
         // One known step is enough, since a worker may be ahead of the definition or behind it.
         let mut steps = queue.revisions.values().flat_map(|revision| &revision.steps);
         if let Some(first) = request.steps.first()
             && !steps.any(|step| request.steps.iter().any(|wanted| **wanted == *step.name))
         {
-            let (name, first) = (name(), quoted(first));
-            return Err(invalid(format!(
-                "{name} has no step {first}. Name one of its steps, or none."
-            )));
+            return Err(refuse(Cause::NoStep, [&name(), &quoted(first)]));
         }
         let consumer =
             if request.consumer.is_empty() { default_consumer } else { &request.consumer };
@@ -76,6 +72,7 @@ impl<'a> View<'a> {
             queue: queue.clone(),
             request,
             consumer: cut(consumer, ID_BYTES_MAX),
+            holder: if self.keeps(Old::AnonymousLocks) { 0 } else { holder_named(consumer) },
             grant: Grant { queue: queue.number, ..Default::default() },
             deliveries: Vec::new(),
             messages: request.max_messages.max(1) as usize,
@@ -86,8 +83,8 @@ impl<'a> View<'a> {
     }
 
     /// See [`crate::Engine::available`].
-    pub(super) fn receivable(self, request: &ReceiveRequest) -> Option<u64> {
-        let receiver = self.receiver(request, "").ok()?;
+    pub(super) fn receivable(self, request: &ReceiveRequest, consumer: &str) -> Option<u64> {
+        let receiver = self.receiver(request, consumer).ok()?;
         let queue = &receiver.queue;
         if self.would_idle_out(queue, request.wait.map_or(0, micros)) {
             return None;
@@ -96,39 +93,11 @@ impl<'a> View<'a> {
             return Some(0);
         }
         let counters = self.counters(queue);
-        let ready: u64 = self.ready_steps(queue, &request.steps).map(|(_, count)| count).sum();
+        let ready = self.count_ready(queue, &request.steps, receiver.holder);
         let behind = counters.count(State::Waiting).min(ready * (receiver.per_key() as u64 - 1));
         let held = self.held_heads(queue, request).into_iter();
         let held = held.filter_map(|head| self.open_run(queue, &self.linked(queue, head))).count();
         Some(ready + behind + held as u64)
-    }
-
-    /// Each wanted step that has ready messages, with their number. Outside workflows the step is empty.
-    fn ready_steps(
-        self,
-        queue: &Queue,
-        wanted: &'a [String],
-    ) -> impl Iterator<Item = (&'a str, u64)> {
-        let counters = self.counters(queue);
-        let plain = Some(("", counters.count(State::Ready)))
-            .filter(|(_, n)| *n > 0 && !queue.is_workflow());
-        let steps = counters
-            .tally
-            .ready_by_step
-            .iter()
-            .filter(|(step, _)| wanted.is_empty() || wanted.contains(step));
-        steps.map(|(step, count)| (step.as_str(), *count)).chain(plain)
-    }
-
-    fn oldest_ready(self, queue: &Queue, wanted: &'a [String], limit: usize) -> Vec<u64> {
-        let mut ready = Vec::new();
-        for (step, count) in self.ready_steps(queue, wanted) {
-            let front =
-                self.store.front(&keys::ready(queue.number, step), limit.min(count as usize));
-            ready.extend(front.iter().map(|key| (keys::rank_in(key), keys::id_in(key))));
-        }
-        ready.sort_unstable();
-        ready.into_iter().take(limit).map(|(_, id)| id).collect()
     }
 
     /// The heads of the runs that the caller holds here. Lost locks and other queues' count for nothing.
@@ -142,7 +111,7 @@ impl<'a> View<'a> {
 
     /// The line of a locked head, if its run may grow.
     fn open_run(self, queue: &Queue, head: &Stored) -> Option<LineRecord> {
-        if head.record.next == 0 || head.record.attempts_used > 0 {
+        if head.record.next == 0 || head.attempt() > 1 {
             return None;
         }
         let line = self.line_of(queue, head);
@@ -153,7 +122,7 @@ impl<'a> View<'a> {
     pub(super) fn fit(self, queue: &Queue, message: &Stored, room: &mut usize) -> Option<Bytes> {
         let key_state = message.is_head().then(|| self.key_state(queue, &message.record.key));
         let key_state = key_state.flatten().unwrap_or_default();
-        *room = room.checked_sub(message.delivery_bytes(queue) + key_state.len())?;
+        *room = room.checked_sub(self.delivery_bytes(queue, message) + key_state.len())?;
         Some(key_state)
     }
 }
@@ -196,8 +165,8 @@ impl Change<'_> {
         while receiver.wants_more() && receiver.keys > 0 {
             let heads =
                 receiver.messages.div_ceil(if queue.is_ordered() { receiver.per_key() } else { 1 });
-            let ids =
-                self.view().oldest_ready(queue, &receiver.request.steps, heads.min(receiver.keys));
+            let (steps, limit) = (&receiver.request.steps, heads.min(receiver.keys));
+            let ids = self.view().next_ready(queue, steps, receiver.holder, limit);
             if ids.is_empty() {
                 return;
             }
@@ -219,18 +188,20 @@ impl Change<'_> {
             receiver.skips -= 1;
             return self.exhaust(queue, head, false);
         }
-        let deadline = self.now.after(receiver.lock_micros(&head));
+        let timeout_micros = queue.retries_of(&head.record).timeout_micros;
+        let deadline = self.now.after(receiver.lock_micros(&head).min(timeout_micros));
         if self.lock(queue, receiver, &mut head, deadline) {
             let (id, limit) =
                 (head.id, if head.record.next == 0 { 0 } else { receiver.per_key() - 1 });
             receiver.keys -= 1;
-            head.record.due_micros = deadline;
+            head.begin_attempt(queue, self.now.time_micros);
             self.save(queue, head);
             self.extend_run(queue, receiver, id, limit);
         }
     }
 
-    /// Locks up to `limit` more messages behind a locked head. The run keeps one deadline, the later.
+    /// Locks up to `limit` more messages behind a locked head. The run keeps one deadline: the later,
+    /// unless that could take the head past its timeout.
     fn extend_run(&mut self, queue: &Queue, receiver: &mut Receiver, head_id: u64, limit: usize) {
         if limit == 0 || !receiver.wants_more() {
             return;
@@ -241,7 +212,10 @@ impl Change<'_> {
         else {
             return;
         };
-        let deadline = head.record.due_micros.max(self.now.after(receiver.lock_micros(&head)));
+        let deadline = match queue.retries.timeout_micros {
+            NEVER => head.record.due_micros.max(self.now.after(receiver.lock_micros(&head))),
+            _ => head.record.due_micros,
+        };
         let mut next = if followers == 0 {
             head.record.next
         } else {
@@ -290,6 +264,8 @@ impl Change<'_> {
             duration_micros: receiver.lock_micros(message),
             consumer: receiver.consumer.to_owned(),
             leader: self.memory.record.leaders,
+            holder: receiver.holder,
+            ..Default::default()
         });
         receiver.messages -= 1;
         receiver.grant.ids.push(message.id);

@@ -1,7 +1,9 @@
-//! Retry, dead-letter, discard and redrive: carries out the step that `query::repair` plans.
+//! Retry, dead-letter, discard, redrive, purge and migrate: carries out the step that `query::repair` plans.
 
 use inorder_proto::v1::{RepairAction, RepairRequest, RepairResponse, State};
 
+use crate::errors;
+use crate::legacy::Old;
 use crate::message::Stored;
 use crate::refusal::Result;
 use crate::state::{Change, Queue};
@@ -16,22 +18,43 @@ impl Change<'_> {
                 RepairAction::Retry => self.retry(&queue, message),
                 RepairAction::DeadLetter => {
                     if message.record.last_error.is_empty() {
-                        message.set_error("Dead-lettered by an operator.");
+                        message.set_error(errors::DEAD_LETTERED);
                     }
                     self.dead_letter(&queue, message);
                 }
-                RepairAction::Discard => self.discard(&queue, message),
+                RepairAction::Purge if plan.cancelled_ids.contains(id) => {
+                    self.cancel_one(&queue, message).expect("planned");
+                }
+                RepairAction::Discard | RepairAction::Purge => {
+                    self.note_withdrawn(&queue, &message);
+                    self.discard(&queue, message);
+                }
                 RepairAction::Redrive => self.redrive(&queue, message),
+                RepairAction::Migrate => {
+                    let migration = message.migration(&queue, &request.renames).expect("planned");
+                    self.migrate(&queue, message, migration);
+                }
                 RepairAction::Unspecified => unreachable!("validated"),
             }
         }
         Ok(plan)
     }
 
-    fn retry(&mut self, queue: &Queue, mut message: Stored) {
+    /// Of a run, it is the head that hangs.
+    fn retry(&mut self, queue: &Queue, message: Stored) {
+        let mut message = self.view().head_before(queue, &message).unwrap_or(message);
         if message.state() == State::Blocked {
-            message.record.attempts_used = 0;
+            message.reset_attempts();
+        }
+        if message.state() != State::Delayed {
             message.start_ttl(queue, self.now.time_micros);
+            message.record.retried = !self.view().keeps(Old::TtlBeatsBlock);
+        }
+        if message.state() == State::Locked {
+            let id = message.id;
+            message.mark_started();
+            self.save(queue, message);
+            return self.release(queue, self.view().linked(queue, id));
         }
         message.record.since_micros = self.now.time_micros;
         self.resume(queue, message);
@@ -40,7 +63,7 @@ impl Change<'_> {
     fn redrive(&mut self, queue: &Queue, mut message: Stored) {
         message.record.key = self.view().redrive_key(queue, &message).expect("planned");
         message.record.dead_on_arrival = false;
-        message.record.attempts_used = 0;
+        message.reset_attempts();
         if queue.is_workflow() {
             let instance = message.instance();
             instance.pinned = instance.started;

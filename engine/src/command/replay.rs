@@ -7,15 +7,17 @@
 use bytes::Bytes;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{
-    Answer, Call, Refusal, Reply, RequestMemo, SessionMemo, answer, memo, reply,
+    Answer, Call, Reply, RequestMemo, SessionMemo, answer, memo, reply,
 };
-use inorder_proto::{Code, v1};
+use inorder_proto::{features, v1};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Outcome;
 use super::answer::{grant_of, reply_to};
+use crate::hints;
+use crate::legacy::{self, Old};
 use crate::limits::{REQUEST_WINDOW, SESSION_WINDOW};
-use crate::refusal::{Result, precondition, quoted};
+use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::keys::{self, Clock};
 use crate::state::{Change, View};
 use crate::time::limit_micros;
@@ -29,7 +31,7 @@ fn fingerprint(command: &Command) -> Bytes {
             Command::Receive(v1::ReceiveRequest { wait: None, ..request.clone() })
                 .encode(&mut encoded);
         }
-        _ => command.encode(&mut encoded),
+        _ => hints::without(command).encode(&mut encoded),
     }
     Bytes::copy_from_slice(&xxh3_128(&encoded).to_be_bytes())
 }
@@ -52,11 +54,7 @@ fn repeated(call: &Call, last: Option<&SessionMemo>) -> Option<answer::Kind> {
     if last.sequence == call.sequence {
         return Some(kind_of(last.answer.clone()));
     }
-    let refusal = precondition(
-        "STALE_CALL",
-        "A later call of this session came first, so this one did nothing.",
-    );
-    Some(Outcome::from(reply::Kind::Refusal(refusal)).answer)
+    Some(Outcome::from(reply::Kind::Refusal(refuse(Cause::StaleCall, []))).answer)
 }
 
 /// The answer to a request whose id is known.
@@ -64,10 +62,7 @@ fn first_answer(request_id: &str, known: RequestMemo, fingerprint: &[u8]) -> Res
     if known.fingerprint == fingerprint {
         return Ok(kind_of(known.answer));
     }
-    let id = quoted(request_id);
-    let text =
-        format!("The request id {id} was used for a different request. Give each request its own.");
-    Err(Refusal::new(Code::InvalidArgument, "REQUEST_ID_REUSED", text))
+    Err(refuse(Cause::RequestIdReused, [&quoted(request_id)]))
 }
 
 fn is_empty_receive(answer: &answer::Kind) -> bool {
@@ -88,7 +83,7 @@ impl View<'_> {
         {
             answer = Some(first_answer(&request.request_id, known, &fingerprint(command)).ok()?);
         }
-        if answer.is_some() { None } else { self.receivable(request) }
+        if answer.is_some() { None } else { self.receivable(request, &call.default_consumer) }
     }
 }
 
@@ -102,9 +97,17 @@ impl Change<'_> {
             let Outcome { answer, deliveries } = self.again(answer);
             return self.wants_replies.then(|| reply_to(&answer, deliveries));
         }
-        let result = validate(call).and_then(|()| self.run_once(call, last.as_ref()));
+        // The leader logs no call that fails these. Their refusals are mere words, and are not stored.
+        let feature = call.command.as_ref().and_then(features::of_command);
+        let is_supported = feature.map_or(Ok(()), |it| it.check(self.memory.record.version));
+        if let Err(refusal) = validate(call).and(is_supported) {
+            return self
+                .wants_replies
+                .then_some(Reply { kind: Some(reply::Kind::Refusal(refusal)) });
+        }
+        let result = self.run_once(call, last.as_ref());
         let Outcome { answer, deliveries } =
-            result.unwrap_or_else(|refusal| reply::Kind::Refusal(refusal).into());
+            result.unwrap_or_else(|refusal| self.storable(reply::Kind::Refusal(refusal).into()));
         let reply = self.wants_replies.then(|| reply_to(&answer, deliveries));
         if let Some(place) = place.filter(|_| !is_empty_receive(&answer)) {
             // Only a Withdraw needs the request id, and only where there are locks to free.
@@ -119,6 +122,13 @@ impl Change<'_> {
         reply
     }
 
+    fn storable(&self, mut outcome: Outcome) -> Outcome {
+        if self.view().keeps(Old::PlainAnswers) {
+            legacy::as_stored(&mut outcome.answer);
+        }
+        outcome
+    }
+
     fn again(&self, answer: answer::Kind) -> Outcome {
         let deliveries = self.wants_replies.then(|| self.view().deliveries_again(&answer));
         Outcome { answer, deliveries: deliveries.unwrap_or_default() }
@@ -127,13 +137,13 @@ impl Change<'_> {
     fn run_once(&mut self, call: &Call, last: Option<&SessionMemo>) -> Result<Outcome> {
         let Some(command) = call.command.as_ref().filter(|command| !request_id(command).is_empty())
         else {
-            return self.run(call, last);
+            return self.run(call, last).map(|outcome| self.storable(outcome));
         };
         let (request_id, fingerprint) = (request_id(command), fingerprint(command));
         let mut place = self.view().memo(keys::request(request_id), Clock::Led);
         let outcome = match request_in(place.live.take()) {
             Some(known) => self.again(first_answer(request_id, known, &fingerprint)?),
-            None => self.run(call, last)?,
+            None => self.run(call, last).map(|outcome| self.storable(outcome))?,
         };
         if !is_empty_receive(&outcome.answer) {
             let answer = Some(Answer { kind: Some(outcome.answer.clone()) });

@@ -8,27 +8,29 @@ use inorder_proto::internal::v1::{InstanceRecord, MessageRecord, ReceiptList, me
 use inorder_proto::v1::message::Schedule;
 use inorder_proto::v1::{Message, State};
 
-use super::answer::add_receipt;
-use crate::EventKind;
+use super::answer::{Taken, add_receipt};
+use super::dedup::{Novelty, Sender};
 use crate::limits::ID_BYTES_MAX;
 use crate::message::Stored;
 use crate::message::intake::{key_for, key_property};
-use crate::refusal::{Result, full, invalid, precondition, quoted};
-use crate::state::keys::{self, Clock, Timeline};
+use crate::refusal::{Cause, Result, quoted, refuse};
+use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Queue, View, encode};
 use crate::time::{micros, unix_micros};
 use crate::validate::properties_bytes;
+use crate::{EventKind, errors};
 
 /// A message on its way in. All of its copies share one encoding, which pins no request's buffer.
 pub struct Incoming<'m> {
     pub message: &'m Message,
+    pub sender: &'m Sender<'m>,
     pub payload_bytes: usize,
     pub due_micros: u64,
     encoded: OnceCell<Bytes>,
 }
 
 impl View<'_> {
-    pub(super) fn incoming(self, message: &Message) -> Incoming<'_> {
+    pub(super) fn incoming<'m>(self, message: &'m Message, sender: &'m Sender) -> Incoming<'m> {
         let due_micros = match message.schedule {
             None => 0,
             Some(Schedule::Delay(delay)) => self.now.after(micros(delay)),
@@ -38,6 +40,7 @@ impl View<'_> {
         };
         Incoming {
             message,
+            sender,
             payload_bytes: message.body.len()
                 + properties_bytes(&message.properties)
                 + message.key.len(),
@@ -48,23 +51,24 @@ impl View<'_> {
 }
 
 impl Change<'_> {
-    pub(super) fn send_batch(&mut self, name: &str, messages: &[Message]) -> Result<ReceiptList> {
+    pub(super) fn send_batch(
+        &mut self,
+        name: &str,
+        messages: &[Message],
+        sender: &Sender,
+    ) -> Result<ReceiptList> {
         let queue = self.view().queue(name)?.clone();
         if queue.record.closed {
-            let name = quoted(name);
-            let text = format!(
-                "{name} is closed, since the QueueSet no longer names it. Add it again to reopen it."
-            );
-            return Err(precondition("QUEUE_CLOSED", text));
+            return Err(refuse(Cause::QueueClosed, [&quoted(name)]));
         }
         let revision = queue.current().map(|(_, revision)| revision);
         let mut receipts = ReceiptList::default();
         let mut count = 0;
         for message in messages {
-            let key = key_for(&queue, revision, message).map_err(invalid)?;
-            let (id, duplicate) = self.accept(&queue, &self.view().incoming(message), Ok(key));
-            add_receipt(&mut receipts, &queue, id, duplicate);
-            count += u64::from(!duplicate);
+            let key = key_for(&queue, revision, message)?;
+            let taken = self.accept(&queue, &self.view().incoming(message, sender), Ok(key));
+            add_receipt(&mut receipts, &queue, taken);
+            count += u64::from(!taken.duplicate);
         }
         self.count_sent(&queue, count)?;
         Ok(receipts)
@@ -75,16 +79,22 @@ impl Change<'_> {
         &mut self,
         queue: &Queue,
         incoming: &Incoming,
-        key: std::result::Result<&str, String>,
-    ) -> (u64, bool) {
+        key: Result<&str>,
+    ) -> Taken {
         let (sent, id) = (incoming.message, self.memory.record.last_id + 1);
-        if !sent.dedup_id.is_empty() && queue.dedup_micros != 0 {
-            let place = self.view().memo(keys::dedup(queue.number, &sent.dedup_id), Clock::Engine);
-            if let Some(memo::Kind::FirstId(first)) = place.live {
-                return (first, true);
+        let key_of = |dedup_id: &str| keys::dedup(queue.number, dedup_id);
+        match self.view().novelty(queue, sent, incoming.sender, key_of) {
+            Novelty::New(None) => {}
+            Novelty::New(Some(place)) => {
+                self.remember(place, queue.dedup_micros, memo::Kind::FirstId(id))
             }
-            self.remember(place, queue.dedup_micros, memo::Kind::FirstId(id));
+            Novelty::RepeatOf(id) => {
+                let cancelled = self.view().is_withdrawn(queue, id);
+                return Taken { id, duplicate: true, cancelled, ..Default::default() };
+            }
         }
+        let key_overridden = key.as_ref().is_ok_and(|key| !sent.key.is_empty() && *key != sent.key);
+        let taken = Taken { id, dead: key.is_err(), key_overridden, ..Default::default() };
         self.memory.record.last_id = id;
         let encoded = incoming.encoded.get_or_init(|| encode(sent)).clone();
         let record = MessageRecord {
@@ -107,8 +117,8 @@ impl Change<'_> {
                 }
                 self.enqueue(queue, message, incoming.due_micros);
             }
-            Err(error) => {
-                message.set_error(&error);
+            Err(unfit) => {
+                message.set_error(&errors::dead_on_arrival(&unfit));
                 message.record.dead_on_arrival = true;
                 // What key it has lets an operator find it.
                 let property = key_property(queue, sent).filter(|key| key.len() <= ID_BYTES_MAX);
@@ -117,7 +127,7 @@ impl Change<'_> {
                 self.dead_letter(queue, message);
             }
         }
-        (id, false)
+        taken
     }
 
     fn enqueue(&mut self, queue: &Queue, mut message: Stored, due_micros: u64) {
@@ -151,30 +161,11 @@ impl Change<'_> {
         self.view().check_count(queue, 0)?;
         let max = queue.definition().max_bytes;
         if max != 0 && self.view().counters(queue).tally.message_bytes > max {
-            let name = quoted(&queue.name);
-            let text = format!(
-                "{name} is full at its maxSize of {max} bytes, dead letters included. Try again once some are gone, or raise it."
-            );
-            return Err(full("QUEUE_FULL", text));
+            return Err(refuse(Cause::MaxSize, [&quoted(&queue.name), &max]));
         }
-        self.check_quota(0)?;
+        self.check_quota_by_old_rule()?;
         self.counters(queue.number).tally.sent_total += count;
         self.emit(queue, None, EventKind::Sent { count });
         Ok(())
-    }
-
-    pub(super) fn check_quota(&self, more_bytes: u64) -> Result<()> {
-        let (stored, quota) = (self.memory.record.stored_bytes, self.memory.record.quota_bytes);
-        let remedy = "Consume or discard messages, or grow storage.size.";
-        if self.disk_full {
-            Err(full("DISK_FULL", format!("A replica's volume is nearly full. {remedy}")))
-        } else if quota != 0 && stored + more_bytes > quota {
-            Err(full(
-                "QUOTA_EXCEEDED",
-                format!("The QueueSet is full at its quota of {quota} bytes. {remedy}"),
-            ))
-        } else {
-            Ok(())
-        }
     }
 }

@@ -1,48 +1,18 @@
-//! Ending and renewing locks. A settlement that is not OK changes nothing.
+//! Ending and renewing locks. A settlement that is not OK changes nothing, but for a renewal
+//! that comes after the timeout, which ends the attempt.
 
 use bytes::Bytes;
 use inorder_proto::internal::v1::{Effects, Verdict, answer, part_record};
-use inorder_proto::v1::settle_result::Status;
 use inorder_proto::v1::settlement::Action;
-use inorder_proto::v1::{Complete, Renew, SettleRequest, Settlement};
+use inorder_proto::v1::{Complete, SettleRequest, Settlement};
 
 use super::Outcome;
-use crate::limits::{KEY_STATE_BYTES_MAX, RECORD_OVERHEAD_BYTES};
+use crate::limits::{ERROR_BYTES_WHEN_FULL, KEY_STATE_BYTES_MAX};
 use crate::message::Stored;
-use crate::refusal::Result;
-use crate::state::{Change, Queue, keys};
+use crate::refusal::{Result, cut};
+use crate::state::{Change, Queue};
 use crate::time::micros;
-use crate::{EventKind, RetryReason};
-
-pub fn describe(verdict: Verdict) -> (Status, &'static str) {
-    match verdict {
-        Verdict::Unspecified => (Status::Unspecified, ""),
-        Verdict::Ok => (Status::Ok, ""),
-        Verdict::LockLost => (
-            Status::LockLost,
-            "The lock expired or was already settled. Stop this work; what is unfinished will be delivered again.",
-        ),
-        Verdict::NotALock => (
-            Status::LockLost,
-            "That is not a lock that this QueueSet granted. Pass a delivery's lock unchanged.",
-        ),
-        Verdict::OutOfOrder => (
-            Status::OutOfOrder,
-            "An earlier message of the same key is still unsettled. Settle that one first.",
-        ),
-        Verdict::KeyStateTooLarge => {
-            (Status::Refused, "The key state is over 256 KiB. Store less.")
-        }
-        Verdict::KeyStateUnordered => (
-            Status::Refused,
-            "A BestEffort queue has no keys to keep state for. Leave out key_state.",
-        ),
-        Verdict::OutputTooLarge => (
-            Status::Refused,
-            "The instance's outputs and notifications would be over 2 MiB. Give a smaller output.",
-        ),
-    }
-}
+use crate::{EventKind, RetryReason, errors};
 
 fn check(queue: &Queue, message: &Stored, action: &Action) -> Verdict {
     match action {
@@ -87,41 +57,45 @@ impl Change<'_> {
             Err(verdict) => return (verdict, false),
         };
         let action = settlement.action.as_ref().expect("validated");
-        let (verdict, cancel_requested) =
-            (check(&queue, &message, action), message.record.cancel_requested);
-        if verdict == Verdict::Ok {
-            self.keep_alive(&queue, 0);
+        let cancel_requested = message.record.cancel_requested;
+        let verdict = match (check(&queue, &message, action), action) {
+            (Verdict::Ok, Action::Complete(complete))
+                if self.is_out_of_room()
+                    && self.view().grows_key_state(&queue, &message, complete) =>
+            {
+                Verdict::NoRoom
+            }
+            (verdict, _) => verdict,
+        };
+        if verdict != Verdict::Ok {
+            return (verdict, cancel_requested);
         }
+        self.keep_alive(&queue, 0);
+        let error_bytes = if self.is_out_of_room() { ERROR_BYTES_WHEN_FULL } else { usize::MAX };
         match action {
-            _ if verdict != Verdict::Ok => {}
             Action::Complete(complete) => self.complete(&queue, message, complete),
             Action::Abandon(abandon) => {
-                self.fail(
-                    &queue,
-                    message,
-                    RetryReason::Abandoned,
-                    &abandon.error,
-                    abandon.delay.map(micros),
-                );
+                let (error, delay) = (cut(&abandon.error, error_bytes), abandon.delay.map(micros));
+                self.fail(&queue, message, RetryReason::Abandoned, error, delay);
             }
             Action::Release(_) => self.release(&queue, message),
             Action::Reject(reject) => {
                 let mut message = self.release_behind(&queue, message);
                 message.mark_started();
-                message.set_error(if reject.error.is_empty() {
-                    "Rejected."
-                } else {
-                    &reject.error
+                message.set_error(match reject.error.as_str() {
+                    "" => errors::REJECTED,
+                    error => cut(error, error_bytes),
                 });
                 self.exhaust(&queue, message, reject.dead_letter);
             }
-            Action::Renew(renew) => self.renew(&queue, message, renew),
+            Action::Renew(renew) => return (self.renew(&queue, message, renew), cancel_requested),
         }
         (verdict, cancel_requested)
     }
 
     fn complete(&mut self, queue: &Queue, mut message: Stored, complete: &Complete) {
-        let attempts = message.record.attempts_used.saturating_add(1);
+        self.finishes_work = true;
+        let attempts = message.attempt();
         let processing_micros = self.now.since(message.record.since_micros);
         self.emit(
             queue,
@@ -144,36 +118,5 @@ impl Change<'_> {
             );
         }
         self.end_step(queue, message, complete.finish);
-    }
-
-    pub(super) fn set_key_state(&mut self, queue: &Queue, key: &str, state: &[u8]) {
-        let stored = self.view().key_state(queue, key);
-        let old = stored.as_ref().map_or(0, Bytes::len);
-        let key = keys::key_state(queue.number, queue.line_key(key));
-        let charge =
-            |bytes| if bytes == 0 { 0 } else { (bytes + key.len() + RECORD_OVERHEAD_BYTES) as u64 };
-        self.recharge(queue, charge(old), charge(state.len()));
-        let tally = &mut self.counters(queue.number).tally;
-        tally.key_states = tally.key_states + u64::from(!state.is_empty()) - u64::from(old != 0);
-        if !state.is_empty() {
-            self.replace(key, stored, Bytes::copy_from_slice(state));
-        } else if let Some(stored) = stored {
-            self.remove(key, stored);
-        }
-    }
-
-    fn renew(&mut self, queue: &Queue, message: Stored, renew: &Renew) {
-        let granted = message.record.lock.as_ref().map_or(0, |lock| lock.duration_micros);
-        let deadline = self.now.after(renew.lock_duration.map_or(granted, micros));
-        let head = self.view().head_before(queue, &message).unwrap_or(message);
-        self.set_deadline(queue, head, deadline);
-    }
-
-    /// Moves the deadline of a locked head, and so of its run.
-    pub(super) fn set_deadline(&mut self, queue: &Queue, mut head: Stored, deadline_micros: u64) {
-        head.record.due_micros = deadline_micros;
-        head.record.lock.as_mut().expect("only a lock has a deadline").leader =
-            self.memory.record.leaders;
-        self.save(queue, head);
     }
 }

@@ -9,7 +9,7 @@ use prost::Message as _;
 
 use crate::limits::{RECORD_OVERHEAD_BYTES, SUBSCRIPTIONS_MAX, TIMER_WRITES_MIN};
 use crate::message::token::mix;
-use crate::refusal::{Result, full, invalid, precondition, quoted};
+use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::keys::{self, Clock};
 use crate::state::{Change, Queue, SUBSCRIPTION_PREFIX, View};
 use crate::time::{SECOND, duration, micros};
@@ -55,22 +55,15 @@ impl Change<'_> {
             Ok(queue) if queue.definition().filter == request.filter => {
                 (queue.number, queue.record.clone())
             }
-            Ok(_) => {
-                let handle = quoted(&handle);
-                let text = format!(
-                    "{handle} exists with another filter. Choose another name, or unsubscribe first."
-                );
-                return Err(precondition("FILTER_DIFFERS", text));
-            }
+            Ok(_) => return Err(refuse(Cause::FilterDiffers, [&quoted(&handle)])),
             Err(_) if self.memory.subscriptions.len() >= SUBSCRIPTIONS_MAX => {
-                let text = format!(
-                    "There are already {SUBSCRIPTIONS_MAX} subscriptions. Remove those that are not in use."
-                );
-                return Err(full("TOO_MANY_SUBSCRIPTIONS", text));
+                return Err(refuse(Cause::TooManySubscriptions, [&SUBSCRIPTIONS_MAX]));
             }
             Err(_) => {
-                self.check_quota(quota_bytes(&definition))?;
-                self.memory.record.stored_bytes += quota_bytes(&definition);
+                self.within_quota(|change| {
+                    change.memory.record.stored_bytes += quota_bytes(&definition);
+                    change.check_quota_by_old_rule()
+                })?;
                 (
                     self.next_queue_number(),
                     QueueRecord { definition: Some(definition), ..Default::default() },
@@ -115,15 +108,10 @@ impl Change<'_> {
         let queue = self.view().queue(&request.handle)?.clone();
         let (handle, held) = (quoted(&request.handle), self.view().counters(&queue).messages());
         if !queue.is_subscription() {
-            return Err(invalid(format!(
-                "{handle} is not a subscription. Remove it from the QueueSet instead."
-            )));
+            return Err(refuse(Cause::NotSubscription, [&handle]));
         }
         if held > 0 && !request.force {
-            let text = format!(
-                "{handle} still holds messages: {held}. Drain it, or set force to delete them."
-            );
-            return Err(precondition("SUBSCRIPTION_NOT_EMPTY", text));
+            return Err(refuse(Cause::SubscriptionNotEmpty, [&handle, &held]));
         }
         self.remove_subscription(&queue);
         Ok(UnsubscribeResponse {})

@@ -5,7 +5,7 @@
 
 use inorder_proto::v1::State;
 
-use crate::RetryReason;
+use crate::legacy::Old;
 use crate::limits::{TIMER_WRITES_MAX, TIMER_WRITES_MIN};
 use crate::message::Stored;
 use crate::state::keys::{self, Clock, Timeline};
@@ -73,23 +73,6 @@ impl Change<'_> {
         }
     }
 
-    /// A holder that may have had no leader to renew with gets the rest of the new leader's grace.
-    fn expire_lock(&mut self, queue: &Queue, head: Stored) {
-        let (leader, grace_micros) = (self.memory.record.leaders, self.memory.record.grace_micros);
-        let is_older = head.record.lock.as_ref().is_some_and(|lock| lock.leader != leader);
-        if is_older && self.now.time_micros < grace_micros {
-            self.set_deadline(queue, head, grace_micros);
-        } else {
-            self.fail(
-                queue,
-                head,
-                RetryReason::LockExpired,
-                "The lock expired before it was settled.",
-                Some(0),
-            );
-        }
-    }
-
     /// Goes on with a pass over all of a queue's messages, if one is under way: it deletes those of
     /// a removed subscription, or makes waiting instances listen as a new step list asks.
     pub(super) fn sweep(&mut self, queue: &Queue, limit: usize) {
@@ -111,12 +94,21 @@ impl Change<'_> {
             let mut message = Stored::loaded(queue, keys::id_in(&key), record);
             if queue.record.removed {
                 self.erase(queue, message);
-            } else if message.instance().pinned
-                || message.is_finished()
-                || message.state() == State::Dead
-            {
+                continue;
+            }
+            let keeps_its_steps = match message.state() {
+                // A redrive would move one that has not started.
+                State::Dead => {
+                    message.is_started()
+                        || message.record.dead_on_arrival
+                        || self.view().keeps(Old::LateListeners)
+                }
+                _ => message.instance().pinned || message.is_finished(),
+            };
+            if keeps_its_steps {
                 self.work += 1;
             } else {
+                message.instance().pinned = false;
                 self.follow_current(queue, &mut message);
                 self.save(queue, message);
             }

@@ -8,18 +8,22 @@ use inorder_proto::v1::{Order, State};
 
 use super::Stored;
 use crate::Key;
-use crate::limits::RECORD_OVERHEAD_BYTES;
+use crate::limits::{RECORD_OVERHEAD_BYTES, SHORT_LOCK};
 use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Queue, encode};
-use crate::time::NEVER;
+use crate::time::{NEVER, limit_micros};
 
 /// The default is that of a message that is not stored.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Filing {
     state: State,
     is_follower: bool,
-    /// Position and step.
+    is_suspect: bool,
+    /// Rank and step.
     ready: Option<(u64, u32)>,
+    /// 0: none.
+    holder: u64,
+    held_since: Option<u64>,
     by_state: Option<(State, u64)>,
     by_key: Option<(State, u64)>,
     /// Its state's own timer, its ttl and its age.
@@ -27,6 +31,7 @@ pub struct Filing {
     /// 0 outside workflows.
     revision: u32,
     message_bytes: u64,
+    output_bytes: u64,
     stored_bytes: u64,
 }
 
@@ -46,16 +51,26 @@ impl Filing {
             && !matches!(state, State::Locked | State::Blocked)
             && !message.is_started();
         let is_keyed = !has_joined && queue.order == Order::PerKey && !record.key.is_empty();
-        let instance = record.instance.as_ref();
+        let (instance, lock) = (record.instance.as_ref(), record.lock.as_ref());
+        let is_suspect = message.is_suspect();
+        // Suspects take turns, so that the culprit among them does not keep the others waiting.
+        let rank = if is_suspect { record.since_micros } else { record.position };
+        let may_last = lock.is_some_and(|lock| {
+            lock.renewed || lock.holder != 0 && lock.duration_micros > limit_micros(SHORT_LOCK)
+        });
         let (revision, step) = instance.map_or((0, 0), |i| (i.revision, i.step));
         let payload_bytes = record.payload_bytes + instance.map_or(0, |i| i.part_bytes);
         let extra_bytes = record.key.len()
             + record.last_error.len()
+            + lock.map_or(0, |lock| lock.waiting.len())
             + instance.map_or(0, |i| i.failure.len() + i.listening.len() * RECORD_OVERHEAD_BYTES);
         Self {
             state,
             is_follower,
-            ready: (state == State::Ready).then_some((record.position, step)),
+            is_suspect,
+            ready: (state == State::Ready).then_some((rank, step)),
+            holder: lock.map_or(0, |lock| lock.holder),
+            held_since: (may_last && !is_follower).then_some(record.since_micros),
             by_state: is_cold.then_some((state, record.position)),
             by_key: is_keyed.then_some((state, record.position)),
             times: [
@@ -65,6 +80,9 @@ impl Filing {
             ],
             revision,
             message_bytes: if message.is_finished() { 0 } else { payload_bytes.into() },
+            output_bytes: instance
+                .filter(|_| message.is_head())
+                .map_or(0, |i| i.output_bytes.into()),
             stored_bytes: u64::from(record.encoded_bytes)
                 + (extra_bytes + RECORD_OVERHEAD_BYTES) as u64,
         }
@@ -72,6 +90,13 @@ impl Filing {
 
     fn has_ended(&self) -> bool {
         self.state == State::Unspecified || self.state as i32 >= State::Blocked as i32
+    }
+}
+
+impl Stored {
+    /// What the quota charges for it as it is stored.
+    pub fn stored_bytes(&self) -> u64 {
+        self.filed.stored_bytes
     }
 }
 
@@ -120,11 +145,24 @@ impl Change<'_> {
         }
         self.file(queue, message, Way::Out, &old, &new);
         self.file(queue, message, Way::In, &new, &old);
+        if (old.holder, old.is_suspect) != (new.holder, new.is_suspect) {
+            self.count_lock(Way::In, &new);
+            self.count_lock(Way::Out, &old);
+        }
         if old.stored_bytes != new.stored_bytes {
             self.recharge(queue, old.stored_bytes, new.stored_bytes);
         }
         if self.wants_replies && old.state != new.state && new.has_ended() {
             self.applied.ended.push(message.id);
+        }
+    }
+
+    fn count_lock(&mut self, way: Way, filing: &Filing) {
+        if filing.holder != 0 {
+            self.edit_holder(filing.holder, |holder| {
+                way.apply(&mut holder.locks, 1);
+                way.apply(&mut holder.suspects, filing.is_suspect.into());
+            });
         }
     }
 
@@ -135,10 +173,11 @@ impl Change<'_> {
         }
         let (number, id) = (queue.number, message.id);
         let same_revision = filing.revision == other.revision;
-        let ready = filing.ready.filter(|_| filing.ready != other.ready || !same_revision);
-        let ready = ready.map(|(position, step)| {
+        let same_index = same_revision && filing.is_suspect == other.is_suspect;
+        let ready = filing.ready.filter(|_| filing.ready != other.ready || !same_index);
+        let ready = ready.map(|(rank, step)| {
             let revision = queue.revisions.get(&filing.revision);
-            (position, revision.map_or("", |revision| &*revision.steps[step as usize].name))
+            (rank, revision.map_or("", |revision| &*revision.steps[step as usize].name))
         });
         let times =
             [0, 1, 2].map(|at| filing.times[at].filter(|time| Some(*time) != other.times[at]));
@@ -148,11 +187,15 @@ impl Change<'_> {
         way.apply(&mut tally.counts[filing.state as usize], 1);
         way.apply(&mut tally.followers, filing.is_follower.into());
         way.apply(&mut tally.message_bytes, filing.message_bytes);
+        way.apply(&mut tally.output_bytes, filing.output_bytes);
         if filing.revision != 0 && !same_revision {
             way.count(&mut tally.instances_by_revision, filing.revision);
         }
         if let Some((_, step)) = ready.filter(|_| filing.revision != 0) {
             way.count(&mut tally.ready_by_step, step.to_owned());
+        }
+        if let Some((_, step)) = ready.filter(|_| filing.is_suspect) {
+            way.count(&mut tally.suspects_by_step, step.to_owned());
         }
         for (timeline, time) in times.into_iter().flatten() {
             let earliest = &mut tally.earliest_micros[timeline as usize];
@@ -161,10 +204,17 @@ impl Change<'_> {
                 Way::Out => counters.stale[timeline as usize] |= time == *earliest,
             }
         }
-        counters.woken |= way == Way::In && ready.is_some();
+        counters.woken |= match way {
+            Way::In => ready.is_some(),
+            Way::Out => filing.output_bytes > other.output_bytes,
+        };
 
-        if let Some((position, step)) = ready {
-            self.index(way, keys::entry(keys::ready(number, step), position, id));
+        if let Some((rank, step)) = ready {
+            let index = if filing.is_suspect { keys::suspects } else { keys::ready };
+            self.index(way, keys::entry(index(number, step), rank, id));
+        }
+        if let Some(since) = filing.held_since.filter(|_| filing.held_since != other.held_since) {
+            self.index(way, keys::entry(keys::held(number), since, id));
         }
         for (timeline, time) in times.into_iter().flatten() {
             self.index(way, keys::entry(keys::timeline(number, timeline), time, id));

@@ -3,10 +3,12 @@
 use inorder_proto::v1::State;
 
 use super::Stored;
+use super::token::mix;
+use crate::legacy::Old;
 use crate::limits::ERROR_BYTES_MAX;
 use crate::refusal::cut;
 use crate::state::{Change, Queue};
-use crate::{EventKind, RetryReason};
+use crate::{EventKind, RetryReason, errors};
 
 impl Stored {
     pub fn set_error(&mut self, error: &str) {
@@ -88,12 +90,28 @@ impl Change<'_> {
         if retries.are_used_up(attempts_used) {
             return self.exhaust(queue, message, false);
         }
+        let mut backoff_micros = retries.backoff_micros(attempts_used);
+        if !self.view().keeps(Old::ExactBackoff) {
+            let lot = mix([message.id, attempts_used.into(), self.now.time_micros, 0]);
+            backoff_micros = retries.spread(backoff_micros, lot);
+        }
+        self.try_again(queue, message, reason, delay_micros.unwrap_or(backoff_micros));
+    }
+
+    /// Ends the lock of a head that has no run.
+    pub(super) fn try_again(
+        &mut self,
+        queue: &Queue,
+        mut message: Stored,
+        reason: RetryReason,
+        delay_micros: u64,
+    ) {
         if !message.record.cancel_requested && !message.is_past_ttl(self.now) {
             self.counters(queue.number).tally.retries_total += 1;
             self.emit(queue, Some(&message.record), EventKind::Retried { reason });
         }
         message.record.since_micros = self.now.time_micros;
-        match delay_micros.unwrap_or_else(|| retries.backoff_micros(attempts_used)) {
+        match delay_micros {
             0 => self.unlock(queue, message, State::Ready, 0),
             delay => self.unlock(queue, message, State::Delayed, self.now.after(delay)),
         }
@@ -113,7 +131,7 @@ impl Change<'_> {
     }
 
     /// A head with no run gets no more attempts: `onFailure` or `onExhausted` applies.
-    pub fn exhaust(&mut self, queue: &Queue, mut message: Stored, never_block: bool) {
+    pub fn exhaust(&mut self, queue: &Queue, message: Stored, never_block: bool) {
         if message.record.cancel_requested {
             return self.carry_out_cancel(queue, message);
         }
@@ -121,21 +139,28 @@ impl Change<'_> {
         if message.owes_on_failure(queue) {
             self.begin_on_failure(queue, message, State::Failed);
         } else if queue.blocks && !never_block {
-            message.enter(State::Blocked, 0);
-            message.record.stopped_position = self.next_position();
-            self.save(queue, message);
+            self.block(queue, message);
         } else {
             self.dead_letter(queue, message);
         }
     }
 
+    fn block(&mut self, queue: &Queue, mut message: Stored) {
+        message.enter(State::Blocked, 0);
+        message.record.stopped_position = self.next_position();
+        self.save(queue, message);
+    }
+
+    /// Under Block nothing may pass a message that has failed, however it runs out of chances.
     pub fn expire(&mut self, queue: &Queue, mut message: Stored) {
-        let error = match message.record.last_error.as_str() {
-            "" => "Expired: its ttl passed.".to_owned(),
-            last => format!("Expired: its ttl passed. Last error: {last}"),
-        };
-        message.set_error(&error);
-        self.dead_letter(queue, message);
+        message.set_error(&errors::expired(&message.record.last_error));
+        let has_failed = message.attempt() > 1 || message.record.retried;
+        let holds_key = queue.blocks && queue.is_ordered() && message.is_head();
+        if has_failed && holds_key && !self.view().keeps(Old::TtlBeatsBlock) {
+            self.block(queue, message);
+        } else {
+            self.dead_letter(queue, message);
+        }
     }
 
     /// An instance goes on listening, so that a redrive finds what was published meanwhile.
@@ -148,10 +173,11 @@ impl Change<'_> {
 
     pub fn carry_out_cancel(&mut self, queue: &Queue, mut message: Stored) {
         message.record.cancel_requested = false;
+        self.note_withdrawn(queue, &message);
         if !queue.is_workflow() {
             self.discard(queue, message);
         } else if message.owes_on_failure(queue) {
-            message.set_error("Cancelled.");
+            message.set_error(errors::CANCELLED);
             self.begin_on_failure(queue, message, State::Cancelled);
         } else {
             self.finish_instance(queue, message, State::Cancelled);

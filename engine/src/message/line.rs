@@ -7,7 +7,7 @@ use inorder_proto::v1::State;
 use super::Stored;
 use crate::limits::RUN_MESSAGES_MAX;
 use crate::state::{Change, Queue, decode, encode, keys};
-use crate::time::micros;
+use crate::time::{NEVER, micros};
 
 impl Change<'_> {
     /// Puts a message at the back of its queue or key, as one that fell due at `due_micros`.
@@ -75,9 +75,15 @@ impl Change<'_> {
             after.record.previous = previous;
             match (previous, &mut after.record.lock, &message.record.lock) {
                 (0, Some(lock), Some(ended)) => {
-                    // The run goes on under its one deadline.
+                    // The run goes on under its one deadline, but a timeout counts for each message.
                     lock.leader = ended.leader;
                     after.record.due_micros = message.record.due_micros;
+                    if queue.retries.timeout_micros != NEVER {
+                        after.begin_attempt(queue, self.now.time_micros);
+                        let deadline = after.record.due_micros.max(message.record.due_micros);
+                        after.record.due_micros =
+                            deadline.min(self.now.after(queue.retries.timeout_micros));
+                    }
                     self.save(queue, after);
                 }
                 (0, ..) => self.reach_head(queue, after),

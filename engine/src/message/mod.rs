@@ -9,8 +9,14 @@ pub mod intake;
 mod lifecycle;
 mod line;
 mod listen;
+mod locks;
+pub mod migrate;
+pub mod origin;
+mod ready;
 mod render;
+mod room;
 pub mod token;
+mod withdrawn;
 mod workflow;
 
 use bytes::Bytes;
@@ -18,8 +24,9 @@ use inorder_proto::internal::v1::{InstanceRecord, LineRecord, MessageRecord};
 use inorder_proto::v1::State;
 
 use crate::Now;
-use crate::refusal::{Result, not_found, quoted};
-use crate::state::{Queue, View, decode, keys};
+use crate::limits::LOST_LOCKS_FREE;
+use crate::refusal::{Cause, Result, quoted, refuse};
+use crate::state::{Queue, Step, View, decode, keys};
 
 pub struct Stored {
     pub id: u64,
@@ -64,6 +71,26 @@ impl Stored {
         self.state() == State::Locked && self.record.previous != 0
     }
 
+    /// It keeps being among the messages of a worker that dies.
+    pub fn is_suspect(&self) -> bool {
+        self.record.lost_locks >= LOST_LOCKS_FREE
+    }
+
+    /// Counts from 1 at each step, and includes those that ended in a lost lock.
+    pub fn attempt(&self) -> u32 {
+        self.record.attempts_used.saturating_add(self.record.lost_locks + 1)
+    }
+
+    pub fn reset_attempts(&mut self) {
+        let record = &mut self.record;
+        (record.attempts_used, record.lost_locks, record.retried) = (0, 0, false);
+    }
+
+    pub fn is_backing_off(&self, queue: &Queue) -> bool {
+        let is_work = queue.step_of(&self.record).is_none_or(Step::is_work);
+        self.state() == State::Delayed && self.has_joined() && is_work
+    }
+
     pub fn is_started(&self) -> bool {
         self.record.instance.as_ref().is_some_and(|instance| instance.started)
     }
@@ -99,11 +126,7 @@ impl View<'_> {
 
     /// For an id that a caller gave.
     pub fn requested(self, queue: &Queue, id: u64) -> Result<Stored> {
-        self.find(queue, id).ok_or_else(|| {
-            let name = quoted(&queue.name);
-            let text = format!("{name} holds no message {id}. Check the id; it may have finished.");
-            not_found("MESSAGE_NOT_FOUND", text)
-        })
+        self.find(queue, id).ok_or_else(|| refuse(Cause::NoMessage, [&quoted(&queue.name), &id]))
     }
 
     /// For an id that an index or a link gave.

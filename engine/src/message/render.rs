@@ -2,24 +2,38 @@
 
 use bytes::Bytes;
 use inorder_proto::internal::v1::{PartRecord, part_record};
-use inorder_proto::v1::{Delivery, Entry, Message, Progress, State};
+use inorder_proto::v1::{Awaiting, Delivery, Entry, Message, Progress, State};
 
 use super::Stored;
+use super::origin::make_passable;
 use super::token::{TOKEN_BYTES_MAX, token};
-use crate::limits::NAME_BYTES_MAX;
-use crate::state::{Queue, Step, View, decode, keys};
+use crate::legacy::Old;
+use crate::limits::{NAME_BYTES_MAX, ORIGIN_BYTES};
+use crate::state::{Queue, Step, StepKind, View, decode, keys};
 use crate::time::{NEVER, duration, timestamp};
 
 /// A delivery's numbers, tags and lengths, at most.
 const DELIVERY_FRAME_BYTES: usize = 128;
+/// An origin with its tag, and the byte that it may add to each length around it.
+const ORIGIN_FIELD_BYTES: usize = ORIGIN_BYTES + 4;
 
 impl Stored {
-    /// At least the encoded size of its delivery, but for the key's state.
-    pub fn delivery_bytes(&self, queue: &Queue) -> usize {
-        let record = &self.record;
-        let progress = record.instance.as_ref().map_or(0, |i| 2 * NAME_BYTES_MAX + i.failure.len());
-        let texts = queue.name.len() + record.key.len() + record.last_error.len() + progress;
-        record.encoded_bytes as usize + texts + TOKEN_BYTES_MAX + DELIVERY_FRAME_BYTES
+    pub fn awaiting(&self, queue: &Queue) -> Awaiting {
+        match self.next_step(queue) {
+            _ if self.state() != State::Delayed => Awaiting::Unspecified,
+            _ if self.record.scheduled => Awaiting::Schedule,
+            _ if self.is_backing_off(queue) => Awaiting::Backoff,
+            Some(step @ Step { kind: StepKind::WaitFor { .. }, .. })
+                if self.notified(step).is_none() =>
+            {
+                Awaiting::Notification
+            }
+            _ => Awaiting::Delay,
+        }
+    }
+
+    pub fn is_at_retired_step(&self, queue: &Queue) -> bool {
+        self.next_step(queue).is_some_and(|step| step.is_work() && queue.has_retired(&step.name))
     }
 
     /// The revision that an instance follows, or would follow if it reached the head now.
@@ -39,13 +53,25 @@ impl Stored {
 }
 
 impl View<'_> {
+    /// At least the encoded size of a delivery, but for the key's state.
+    pub fn delivery_bytes(self, queue: &Queue, message: &Stored) -> usize {
+        let (record, instance) = (&message.record, message.record.instance.as_ref());
+        let progress = instance.map_or(0, |i| 2 * NAME_BYTES_MAX + i.failure.len());
+        let texts = queue.name.len() + record.key.len() + record.last_error.len() + progress;
+        let origins = match self.keeps(Old::DeliveriesAsSent) {
+            true => 0,
+            false => (1 + instance.map_or(0, |i| i.parts as usize)) * ORIGIN_FIELD_BYTES,
+        };
+        record.encoded_bytes as usize + texts + origins + TOKEN_BYTES_MAX + DELIVERY_FRAME_BYTES
+    }
+
     /// Its `key` is the one that orders it, even if that came from a property.
     fn message(self, queue: &Queue, message: &Stored) -> Message {
         let mut body = self.body(queue, message.id);
         if !message.record.key.is_empty() && body.key != message.record.key {
             body.key.clone_from(&message.record.key);
         }
-        body
+        Message { origin: Bytes::new(), ..body }
     }
 
     fn progress(self, queue: &Queue, message: &Stored, with_parts: bool) -> Option<Progress> {
@@ -62,9 +88,9 @@ impl View<'_> {
             let PartRecord { step, kind } = decode(part.expect("an instance has its parts"));
             match kind.expect("a part has a kind") {
                 part_record::Kind::Output(output) => drop(progress.outputs.insert(step, output)),
-                part_record::Kind::Notification(sent) => {
-                    drop(progress.notifications.insert(step, sent))
-                }
+                part_record::Kind::Notification(sent) => drop(
+                    progress.notifications.insert(step, Message { origin: Bytes::new(), ..sent }),
+                ),
             }
         }
         Some(progress)
@@ -79,18 +105,32 @@ impl View<'_> {
     ) -> Delivery {
         let record = &message.record;
         let grant = record.lock.as_ref().expect("a delivery is locked").grant;
+        let retries = queue.retries_of(record);
+        let (mut sent, mut progress) =
+            (self.message(queue, message), self.progress(queue, message, true));
+        if !self.keeps(Old::DeliveriesAsSent) {
+            let step = record.instance.as_ref().map_or(0, |instance| instance.step.into());
+            let notifications = progress.iter_mut().flat_map(|it| it.notifications.values_mut());
+            for (passable, index) in std::iter::once(&mut sent).chain(notifications).zip(0..) {
+                make_passable(passable, [queue.number, message.id, step, index]);
+            }
+        }
         Delivery {
             queue: queue.name.to_string(),
             id: message.id,
-            message: Some(self.message(queue, message)),
+            message: Some(sent),
             enqueue_time: Some(timestamp(record.enqueue_unix_micros)),
-            attempt: record.attempts_used.saturating_add(1),
-            max_attempts: queue.retries_of(record).max_attempts,
+            attempt: message.attempt(),
+            max_attempts: match retries.max_attempts {
+                0 => 0,
+                max => max.saturating_add(record.lost_locks),
+            },
             last_error: record.last_error.clone(),
             lock: token(self.memory.record.incarnation, queue.number, message.id, grant),
             lock_duration: Some(duration(self.now.until(deadline_micros))),
             key_state,
-            progress: self.progress(queue, message, true),
+            progress,
+            timeout: Some(retries.timeout_micros).filter(|micros| *micros != NEVER).map(duration),
             follows: message.is_follower(),
             independent: !queue.is_ordered() && !queue.is_workflow(),
         }
@@ -107,6 +147,7 @@ impl View<'_> {
         if !with_bodies {
             sent.body = Bytes::new();
         }
+        let lock = record.lock.as_ref();
         Entry {
             queue: queue.name.to_string(),
             id: message.id,
@@ -115,9 +156,20 @@ impl View<'_> {
             enqueue_time: Some(timestamp(record.enqueue_unix_micros)),
             attempts_used: record.attempts_used,
             last_error: record.last_error.clone(),
-            consumer: record.lock.as_ref().map(|lock| lock.consumer.clone()).unwrap_or_default(),
+            consumer: lock.map(|lock| lock.consumer.clone()).unwrap_or_default(),
             due_time: (due_micros != NEVER).then(|| self.now.timestamp_of(due_micros)),
             progress: self.progress(queue, message, with_bodies),
+            awaiting: message.awaiting(queue).into(),
+            max_attempts: message
+                .next_step(queue)
+                .map_or(queue.retries, |it| it.retries)
+                .max_attempts,
+            lock_time: lock.map(|_| self.now.timestamp_of(record.since_micros)),
+            waiting: lock.map(|lock| lock.waiting.clone()).unwrap_or_default(),
+            lost_locks: record.lost_locks,
+            suspect: message.is_suspect(),
+            on_failure_pending: message.has_on_failure_pending(queue),
+            step_retired: message.is_at_retired_step(queue),
         }
     }
 }

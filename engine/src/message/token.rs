@@ -51,6 +51,11 @@ fn parse(token: &str) -> Option<[u64; 4]> {
     fields.next().is_none().then_some(numbers)
 }
 
+/// The queue's number and the message's id.
+pub fn named_by(token: &str) -> Option<(u64, u64)> {
+    parse(token).map(|[_, queue, id, _]| (queue, id))
+}
+
 impl<'a> View<'a> {
     /// The message whose live lock this token names.
     pub fn holder_of(self, token: &str) -> Result<(&'a Arc<Queue>, Stored), Verdict> {

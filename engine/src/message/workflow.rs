@@ -5,8 +5,9 @@ use inorder_proto::v1::State;
 use prost::Message as _;
 
 use super::Stored;
+use crate::errors;
+use crate::legacy::Old;
 use crate::limits::PROGRESS_BYTES_MAX;
-use crate::refusal::quoted;
 use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Queue, Step, StepKind, encode};
 
@@ -21,6 +22,11 @@ impl Stored {
         instance.is_some_and(|i| i.started && has_steps(i.revision)) && !self.is_failing()
     }
 
+    /// Taking it away now would skip `onFailure` steps.
+    pub fn has_on_failure_pending(&self, queue: &Queue) -> bool {
+        !self.is_finished() && (self.is_failing() || self.owes_on_failure(queue))
+    }
+
     pub fn has_room_for_part(&self, bytes: usize) -> bool {
         let used = self.record.instance.as_ref().map_or(0, |instance| instance.part_bytes);
         used as usize + bytes <= PROGRESS_BYTES_MAX
@@ -33,7 +39,7 @@ impl Stored {
         instance.notified_micros.get(&*step.name).copied().filter(|_| is_wait)
     }
 
-    fn is_listening(&self, step: &Step) -> bool {
+    pub(super) fn is_listening(&self, step: &Step) -> bool {
         self.record.instance.as_ref().is_some_and(|i| i.listening.contains_key(&*step.name))
     }
 
@@ -50,7 +56,7 @@ impl Stored {
 
     fn move_to(&mut self, step: u32, now_micros: u64) {
         self.instance().step = step;
-        self.record.attempts_used = 0;
+        self.reset_attempts();
         self.record.last_error.clear();
         self.record.since_micros = now_micros;
     }
@@ -111,21 +117,16 @@ impl Change<'_> {
 
     /// A delayed head's time has come.
     pub fn wake(&mut self, queue: &Queue, mut message: Stored) {
-        let Some(step) =
-            queue.step_of(&message.record).filter(|s| !matches!(s.kind, StepKind::Work))
-        else {
+        let Some(step) = queue.step_of(&message.record).filter(|step| !step.is_work()) else {
             message.record.since_micros = self.now.time_micros;
             return self.resume(queue, message);
         };
         match &step.kind {
             StepKind::WaitFor { watch, .. } if message.notified(step).is_none() => {
-                let cause = match message.is_listening(step) {
-                    true => "timed out before a notification came".to_owned(),
-                    false => {
-                        format!("needs the trigger's property {}", quoted(&watch.correlate_by))
-                    }
-                };
-                message.set_error(&format!("The waitFor step {} {cause}.", quoted(&step.name)));
+                message.set_error(&match message.is_listening(step) {
+                    true => errors::wait_timed_out(&step.name),
+                    false => errors::wait_lacks_property(&step.name, &watch.correlate_by),
+                });
                 self.exhaust(queue, message, false);
             }
             _ => self.end_step(queue, message, false),
@@ -178,6 +179,11 @@ impl Change<'_> {
             part_record::Kind::Output(output) => output.len(),
             part_record::Kind::Notification(notification) => notification.encoded_len(),
         };
+        if matches!(kind, part_record::Kind::Output(_))
+            && !self.view().keeps(Old::QuotaBindsOnlySends)
+        {
+            message.instance().output_bytes += bytes as u32;
+        }
         let part = encode(&PartRecord { step: step.to_owned(), kind: Some(kind) });
         message.record.encoded_bytes += (part.len() + PART_FRAME_BYTES) as u32;
         self.insert(keys::part(queue.number, message.id, message.instance().parts), part);

@@ -2,6 +2,7 @@
 
 use inorder_proto::v1::{ExplainRequest, ExplainResponse, Remedy, RepairAction, State, remedy};
 
+use crate::legacy::Old;
 use crate::message::Stored;
 use crate::refusal::Result;
 use crate::state::{Queue, StepKind, View};
@@ -63,17 +64,20 @@ impl View<'_> {
                 format!("is ready{at}, but the whole QueueSet is paused")
             }
             State::Ready if queue.record.paused => format!("is ready{at}, but the queue is paused"),
+            State::Ready if message.is_at_retired_step(queue) => format!(
+                "is ready{at}, which the workflow no longer has. It needs a worker that still handles that step, \
+                 or a migration to the current steps"
+            ),
+            State::Ready if step.is_some_and(|step| self.holds_back(queue, &step.name)) => format!(
+                "is ready{at}, but the QueueSet is over its quota, so the instances that have begun must finish first"
+            ),
+            State::Ready if message.is_suspect() => format!(
+                "is ready{at} and needs a worker that holds no other suspect: {} of its locks were lost with others, \
+                 as when a message kills its worker",
+                record.lost_locks
+            ),
             State::Ready => format!("is ready{at} and needs only a worker"),
-            State::Locked => {
-                let holder = record.lock.as_ref().map_or("", |lock| &lock.consumer);
-                let left = span(self.now.until(self.deadline_of(queue, message)));
-                let then = if record.cancel_requested {
-                    ", and is cancelled unless that finishes it"
-                } else {
-                    ""
-                };
-                format!("is locked{at} by {holder:?} for up to {left} more{then}")
-            }
+            State::Locked => self.standing_of_lock(queue, message, &at),
             State::Delayed if record.scheduled => format!("is scheduled and falls due in {left}"),
             State::Delayed => match step.map(|step| (step, &step.kind)) {
                 Some((step, StepKind::WaitFor { watch, .. }))
@@ -104,12 +108,40 @@ impl View<'_> {
         }
     }
 
+    fn standing_of_lock(self, queue: &Queue, message: &Stored, at: &str) -> String {
+        let head = self.head_before(queue, message);
+        let head = &head.as_ref().unwrap_or(message).record;
+        let lock = head.lock.as_ref().expect("the head of a run is locked");
+        let held = span(self.now.since(message.record.since_micros) / SECOND * SECOND);
+        let left = span(self.now.until(head.due_micros));
+        let mut text = format!("has been locked{at} by {:?} for {held}", lock.consumer);
+        text += &match queue.retries_of(head).timeout_micros {
+            _ if lock.times_out => format!(", and times out in {left}"),
+            NEVER if lock.renewed => format!(
+                ". The holder keeps renewing the lock, and no timeout ends that; if it stops, the lock expires in {left}"
+            ),
+            _ => format!(". Unless it is renewed, the lock expires in {left}"),
+        };
+        if !lock.waiting.is_empty() {
+            text += &format!(". The holder cannot finish yet: {:?}", lock.waiting);
+        }
+        if message.record.cancel_requested {
+            text += ". It is cancelled when the lock ends, unless that finishes it";
+        }
+        text
+    }
+
     fn remedies(self, queue: &Queue, message: &Stored) -> Vec<Remedy> {
-        use RepairAction::{DeadLetter, Discard, Redrive, Retry};
+        use RepairAction::{DeadLetter, Discard, Migrate, Redrive, Retry};
+        let is_locked = message.state() == State::Locked;
         let repairs: &[RepairAction] = match message.state() {
             State::Blocked => &[Retry, DeadLetter, Discard],
             State::Dead if self.redrive_key(queue, message).is_ok() => &[Redrive, Discard],
             State::Dead => &[Discard],
+            State::Locked if !self.keeps(Old::LooseRepairs) => &[Retry],
+            State::Ready if message.is_at_retired_step(queue) && !self.keeps(Old::LooseRepairs) => {
+                &[Migrate]
+            }
             _ => &[],
         };
         let repairs = repairs.iter().map(|action| remedy::Kind::Repair((*action).into()));
@@ -118,6 +150,10 @@ impl View<'_> {
             .into_iter()
             .filter(|(paused, _)| *paused && (message.has_joined() || message.record.scheduled));
         let resumes = pauses.map(|(_, name)| remedy::Kind::Resume(name.to_owned()));
-        repairs.chain(resumes).map(|kind| Remedy { kind: Some(kind), id: message.id }).collect()
+        let remedy = |kind| {
+            let force = is_locked && matches!(kind, remedy::Kind::Repair(_));
+            Remedy { kind: Some(kind), id: message.id, force }
+        };
+        repairs.chain(resumes).map(remedy).collect()
     }
 }

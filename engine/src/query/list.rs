@@ -1,65 +1,41 @@
 //! Lists of queues, subscriptions, keys and messages.
 
+use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use inorder_proto::internal::v1::{LineRecord, PageToken};
+use inorder_proto::internal::v1::LineRecord;
 use inorder_proto::v1::{
     KeyInfo, ListEntriesRequest, ListEntriesResponse, ListKeysRequest, ListKeysResponse,
-    ListQueuesResponse, ListSubscriptionsRequest, ListSubscriptionsResponse, Order,
-    QueueDefinition, QueueInfo, State, SubscriptionInfo,
+    ListQueuesRequest, ListQueuesResponse, ListSubscriptionsRequest, ListSubscriptionsResponse,
+    Order, QueueDefinition, QueueInfo, State, SubscriptionInfo,
 };
 
+use super::page::{Page, token_from};
 use super::walk::Selection;
-use crate::limits::{PAGE_ITEMS_DEFAULT, PAGE_READ_BYTES_MAX, REPLY_BYTES_MAX};
+use crate::limits::PAGE_ITEMS_MAX;
 use crate::message::Stored;
 use crate::refusal::{Result, invalid, quoted};
 use crate::state::keys::{self, Timeline};
-use crate::state::{Counters, Queue, SUBSCRIPTIONS_LABEL, View, decode, encode};
+use crate::state::{Counters, Queue, SUBSCRIPTIONS_LABEL, View, decode};
 use crate::time::duration;
 use crate::validate::parse_token;
-
-/// Left in a reply for its page token and envelope.
-const PAGE_FRAME_BYTES: usize = 4096;
-const ITEM_FRAME_BYTES: usize = 8;
-
-struct Page<T> {
-    items: Vec<T>,
-    size: usize,
-    bytes: usize,
-    read_bytes: usize,
-}
-
-impl<T: prost::Message> Page<T> {
-    fn new(page_size: u32) -> Self {
-        let size = if page_size == 0 { PAGE_ITEMS_DEFAULT } else { page_size as usize };
-        Self { items: Vec::new(), size, bytes: PAGE_FRAME_BYTES, read_bytes: 0 }
-    }
-
-    /// False if the page is full. Making the item reads `read_bytes`.
-    fn add(&mut self, read_bytes: u32, item: impl FnOnce() -> T) -> bool {
-        self.read_bytes += read_bytes as usize;
-        if self.items.len() == self.size || self.read_bytes > PAGE_READ_BYTES_MAX {
-            return false;
-        }
-        let item = item();
-        self.bytes += item.encoded_len() + ITEM_FRAME_BYTES;
-        let fits = self.bytes < REPLY_BYTES_MAX;
-        self.items.extend(fits.then_some(item));
-        fits
-    }
-}
 
 fn states(state: &State) -> &[State] {
     if *state == State::Unspecified { &[] } else { std::slice::from_ref(state) }
 }
 
-fn token_from(name: &[u8]) -> Bytes {
-    encode(&PageToken { source: 1, from: Bytes::copy_from_slice(name), ..Default::default() })
-}
-
 fn runnable(counters: &Counters) -> u64 {
     counters.count(State::Ready) + counters.count(State::Locked) - counters.tally.followers
+}
+
+fn retired_steps(queue: &Queue, counters: &Counters) -> BTreeMap<String, u64> {
+    let has_instances = counters.messages() > counters.finished();
+    let steps = queue.revisions.values().flat_map(|it| &it.steps).filter(|_| has_instances);
+    let retired = steps.filter(|step| step.is_work() && queue.has_retired(&step.name));
+    let ready = |step: &str| counters.tally.ready_by_step.get(step).copied().unwrap_or(0);
+    retired.map(|step| (step.name.to_string(), ready(&step.name))).collect()
 }
 
 impl View<'_> {
@@ -84,13 +60,15 @@ impl View<'_> {
             paused,
             closed: queue.record.closed,
             runnable: if paused { 0 } else { runnable(counters) },
+            longest_lock: Some(duration(self.longest_lock(queue))),
+            retired_steps: retired_steps(queue, counters),
             ..self.info(queue.definition().clone(), counters)
         }
     }
 
     /// All subscriptions added together.
     fn subscriptions_info(self) -> QueueInfo {
-        let (mut sum, mut busy) = (Counters::default(), 0);
+        let (mut sum, mut busy, mut longest_lock) = (Counters::default(), 0, 0);
         for slot in self.memory.subscriptions.values().map(|number| self.memory.slot(*number)) {
             let (sum, tally) = (&mut sum.tally, &slot.counters.tally);
             sum.counts.iter_mut().zip(&tally.counts).for_each(|(sum, count)| *sum += count);
@@ -104,6 +82,7 @@ impl View<'_> {
             sum.sent_total += tally.sent_total;
             sum.completed_total += tally.completed_total;
             sum.retries_total += tally.retries_total;
+            longest_lock = self.longest_lock(&slot.queue).max(longest_lock);
             busy += if self.is_paused(&slot.queue) { 0 } else { runnable(&slot.counters) };
         }
         let name = SUBSCRIPTIONS_LABEL.to_owned();
@@ -112,44 +91,62 @@ impl View<'_> {
         QueueInfo {
             paused: self.memory.record.paused,
             runnable: busy,
+            longest_lock: Some(duration(longest_lock)),
             ..self.info(definition, &sum)
         }
     }
 
-    pub(super) fn list_queues(self) -> ListQueuesResponse {
+    /// The page's items, and the next one's token.
+    fn page_by_name<T: prost::Message>(
+        self,
+        names: &BTreeMap<Arc<str>, u64>,
+        page_size: u32,
+        page_token: &Bytes,
+        item: impl Fn(&Queue) -> T,
+    ) -> Result<(Vec<T>, Bytes)> {
+        let token = parse_token(page_token)?;
+        let from = String::from_utf8_lossy(&token.from);
+        let mut page = Page::new(page_size);
+        let mut rest = names.range::<str, _>((Bound::Included(&*from), Bound::Unbounded));
+        let next =
+            rest.find(|(_, number)| !page.add(0, || item(&self.memory.slot(**number).queue)));
+        Ok((page.items, next.map(|(name, _)| token_from(name.as_bytes())).unwrap_or_default()))
+    }
+
+    pub(super) fn list_queues(self, request: &ListQueuesRequest) -> Result<ListQueuesResponse> {
         let memory = self.memory;
-        ListQueuesResponse {
-            queues: memory
-                .declared
-                .values()
-                .map(|number| self.queue_info(&memory.slot(*number).queue))
-                .collect(),
+        let size = if request.page_size == 0 { PAGE_ITEMS_MAX as u32 } else { request.page_size };
+        let (queues, next_page_token) =
+            self.page_by_name(&memory.declared, size, &request.page_token, |it| {
+                self.queue_info(it)
+            })?;
+        Ok(ListQueuesResponse {
+            queues,
+            next_page_token,
             queueset: memory.queueset.clone(),
             stored_bytes: memory.record.stored_bytes,
             quota_bytes: memory.record.quota_bytes,
             paused: memory.record.paused,
             subscriptions: (!memory.subscriptions.is_empty()).then(|| self.subscriptions_info()),
-        }
+        })
     }
 
     pub(super) fn list_subscriptions(
         self,
         request: &ListSubscriptionsRequest,
     ) -> Result<ListSubscriptionsResponse> {
-        let token = parse_token(&request.page_token)?;
-        let from = String::from_utf8_lossy(&token.from);
-        let mut page = Page::new(request.page_size);
-        let mut rest =
-            self.memory.subscriptions.range::<str, _>((Bound::Included(&*from), Bound::Unbounded));
-        let next = rest.find(|(_, number)| {
-            let queue = &self.memory.slot(**number).queue;
+        let info = |queue: &Queue| {
             let idle_timeout =
                 Some(queue.record.idle_timeout_micros).filter(|micros| *micros != 0).map(duration);
-            !page.add(0, || SubscriptionInfo { queue: Some(self.queue_info(queue)), idle_timeout })
-        });
-        let next_page_token =
-            next.map(|(handle, _)| token_from(handle.as_bytes())).unwrap_or_default();
-        Ok(ListSubscriptionsResponse { subscriptions: page.items, next_page_token })
+            SubscriptionInfo { queue: Some(self.queue_info(queue)), idle_timeout }
+        };
+        let (subscriptions, next_page_token) = self.page_by_name(
+            &self.memory.subscriptions,
+            request.page_size,
+            &request.page_token,
+            info,
+        )?;
+        Ok(ListSubscriptionsResponse { subscriptions, next_page_token })
     }
 
     pub(super) fn list_keys(self, request: &ListKeysRequest) -> Result<ListKeysResponse> {

@@ -1,28 +1,35 @@
 //! The calls that only look.
 
 mod explain;
+mod key_state;
 mod list;
+mod page;
 mod repair;
 mod walk;
 
+use inorder_proto::features;
 use inorder_proto::internal::v1::{Query, Reply, query, reply};
-use inorder_proto::v1::{GetDefinitionsResponse, GetResponse};
+use inorder_proto::v1::count_response::Lines;
+use inorder_proto::v1::{CountResponse, GetDefinitionsResponse, GetResponse, Order};
 
-use crate::refusal::{Result, invalid};
-use crate::state::{View, decode, keys};
+use crate::refusal::{Result, invalid, worded};
+use crate::state::{Queue, View, decode, keys};
 use crate::validate;
 
 impl View<'_> {
     pub fn query(self, query: &Query) -> Reply {
-        Reply { kind: Some(self.answer(query).unwrap_or_else(reply::Kind::Refusal)) }
+        Reply {
+            kind: Some(self.answer(query).unwrap_or_else(|it| reply::Kind::Refusal(worded(it)))),
+        }
     }
 
     fn answer(self, query: &Query) -> Result<reply::Kind> {
         let kind = query.kind.as_ref().ok_or_else(|| invalid("The query is empty."))?;
         validate::query(kind)?;
+        features::of_query(kind).map_or(Ok(()), |it| it.check(self.memory.record.version))?;
         Ok(match kind {
             query::Kind::Count(request) => {
-                reply::Kind::Count(self.counters(self.queue(&request.queue)?).counts())
+                reply::Kind::Count(self.count(self.queue(&request.queue)?))
             }
             query::Kind::Get(request) => {
                 let queue = self.queue(&request.queue)?;
@@ -33,7 +40,7 @@ impl View<'_> {
                 let definitions = self.store.get(&keys::definitions()).map(decode);
                 reply::Kind::GetDefinitions(GetDefinitionsResponse { definitions })
             }
-            query::Kind::ListQueues(_) => reply::Kind::ListQueues(self.list_queues()),
+            query::Kind::ListQueues(request) => reply::Kind::ListQueues(self.list_queues(request)?),
             query::Kind::ListSubscriptions(request) => {
                 reply::Kind::ListSubscriptions(self.list_subscriptions(request)?)
             }
@@ -43,6 +50,19 @@ impl View<'_> {
             }
             query::Kind::Explain(request) => reply::Kind::Explain(self.explain(request)?),
             query::Kind::Repair(request) => reply::Kind::Repair(self.plan_repair(request)?),
+            query::Kind::ListKeyStates(request) => {
+                reply::Kind::ListKeyStates(self.list_key_states(request)?)
+            }
         })
+    }
+
+    fn count(self, queue: &Queue) -> CountResponse {
+        let lines = match queue.order {
+            Order::PerKey => Lines::PerKey,
+            Order::Strict => Lines::One,
+            Order::BestEffort | Order::Unspecified => Lines::None,
+        };
+        let order_by = queue.definition().order_by.clone();
+        CountResponse { lines: lines.into(), order_by, ..self.counters(queue).counts() }
     }
 }

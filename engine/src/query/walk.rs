@@ -4,14 +4,14 @@
 //! token holds, it only moves the start within those, so a made-up one reaches nothing else.
 
 use bytes::Bytes;
-use inorder_proto::internal::v1::PageToken;
+use inorder_proto::internal::v1::{LineRecord, PageToken};
 use inorder_proto::v1::{Order, State};
 
 use crate::Key;
 use crate::limits::PAGE_READS_MAX;
 use crate::message::Stored;
 use crate::state::keys::{self, Timeline};
-use crate::state::{Queue, View, encode};
+use crate::state::{Queue, View, decode, encode};
 
 const SCAN_CHUNK: usize = 128;
 
@@ -39,6 +39,26 @@ enum Source<'a> {
     /// An index, and the state of which it may as well be empty if the queue counts none.
     Index(Key, Option<State>),
     Line(&'a str),
+    /// One key's line, or every line, each from its tail.
+    Tails(Option<&'a str>),
+}
+
+/// In the order in which a message passes through them, so that none slips by between two pages.
+fn sources_from_behind<'a>(queue: &Queue, key: Option<&'a str>) -> Vec<Source<'a>> {
+    let index = |prefix| Source::Index(prefix, None);
+    let number = queue.number;
+    match key.filter(|key| queue.order == Order::PerKey && !key.is_empty()) {
+        _ if !queue.is_ordered() => vec![index(keys::messages(number))],
+        Some(key) => {
+            let outside = |state| index(keys::by_key(number, key, state));
+            vec![outside(State::Delayed), Source::Tails(Some(key)), outside(State::Dead)]
+        }
+        None => vec![
+            index(keys::timeline(number, Timeline::Schedule)),
+            Source::Tails(None),
+            index(keys::by_state(number, State::Dead)),
+        ],
+    }
 }
 
 fn sources<'a>(queue: &Queue, selection: Selection<'a>) -> Vec<Source<'a>> {
@@ -126,6 +146,38 @@ impl<F: FnMut(Stored) -> bool> Walk<'_, F> {
         }
         true
     }
+
+    /// If the token's message has left its line, this starts at that line's tail.
+    fn tails(&mut self, only: Option<&str>) -> bool {
+        let (view, queue) = (self.view, self.queue);
+        let prefix = keys::line(queue.number, "");
+        let (mut from, end) = match only.map(|key| keys::line(queue.number, key)) {
+            Some(key) => (key.clone(), keys::with(key, &[0])),
+            None => (keys::with(prefix.clone(), &self.token.from), keys::end_of(&prefix)),
+        };
+        let mut marked = view.find(queue, self.token.id).filter(Stored::has_joined);
+        loop {
+            let chunk = view.store.scan(&from, &end, SCAN_CHUNK);
+            for (key, line) in &chunk {
+                let key = &key[prefix.len()..];
+                let marked =
+                    marked.take().filter(|it| queue.line_key(&it.record.key).as_bytes() == key);
+                let mut id =
+                    marked.map_or_else(|| decode::<LineRecord>(line.clone()).tail, |it| it.id);
+                while id != 0 {
+                    let message = view.linked(queue, id);
+                    let previous = message.record.previous;
+                    if !self.offer(message, true) {
+                        (self.token.from, self.token.id) = (Bytes::copy_from_slice(key), id);
+                        return false;
+                    }
+                    id = previous;
+                }
+            }
+            let Some((last, _)) = chunk.get(SCAN_CHUNK - 1) else { return true };
+            from = keys::with(last.clone(), &[0]);
+        }
+    }
 }
 
 impl View<'_> {
@@ -138,18 +190,40 @@ impl View<'_> {
         token: PageToken,
         visit: impl FnMut(Stored) -> bool,
     ) -> Bytes {
+        self.walk_through(sources(queue, selection), queue, selection, token, visit)
+    }
+
+    /// The same for all that are unfinished or dead, each line from its tail. Whoever deletes them
+    /// in this order never lets a message run without those before it.
+    pub fn walk_back(
+        self,
+        queue: &Queue,
+        selection: Selection,
+        token: PageToken,
+        visit: impl FnMut(Stored) -> bool,
+    ) -> Bytes {
+        self.walk_through(sources_from_behind(queue, selection.key), queue, selection, token, visit)
+    }
+
+    fn walk_through(
+        self,
+        sources: Vec<Source>,
+        queue: &Queue,
+        selection: Selection,
+        token: PageToken,
+        visit: impl FnMut(Stored) -> bool,
+    ) -> Bytes {
         // Sources count from 1, so that no token but the last is empty.
         let first = token.source.max(1);
         let mut walk =
             Walk { view: self, queue, selection, token, reads_left: PAGE_READS_MAX, visit };
-        for (source, number) in
-            sources(queue, selection).into_iter().zip(1..).skip(first as usize - 1)
-        {
+        for (source, number) in sources.into_iter().zip(1..).skip(first as usize - 1) {
             walk.token.source = number;
             let has_ended = match source {
                 Source::Index(_, Some(state)) if self.counters(queue).count(state) == 0 => true,
                 Source::Index(prefix, _) => walk.index(&prefix),
                 Source::Line(key) => walk.line(key),
+                Source::Tails(key) => walk.tails(key),
             };
             if !has_ended {
                 return encode(&walk.token);

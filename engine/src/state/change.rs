@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use inorder_proto::internal::v1::{MessageRecord, QueueRecord};
+use inorder_proto::internal::v1::{HolderRecord, MessageRecord, QueueRecord};
 
 use super::keys::{self, Timeline};
 use super::{Counters, Memory, Queue, View, encode};
@@ -19,6 +19,7 @@ use crate::{Applied, Event, EventKind, Key, Now, Replies, Store};
 struct Undo {
     values: Vec<(Key, Option<Bytes>)>,
     counters: BTreeMap<u64, Counters>,
+    holders: BTreeMap<u64, HolderRecord>,
     /// Keys to delete once the section has succeeded.
     doomed: Vec<Key>,
 }
@@ -33,7 +34,12 @@ pub struct Change<'a> {
     /// Message records written or swept so far: the measure that bounds background work.
     pub work: usize,
     pub memos_added: usize,
+    /// The current call has completed a message or notified an instance.
+    pub finishes_work: bool,
+    began_past_ceiling: bool,
     touched: BTreeSet<u64>,
+    /// Each holder that has changed, as it is stored.
+    touched_holders: BTreeMap<u64, HolderRecord>,
     /// The queue that is known to be in `touched` and in `undo`.
     last_touched: u64,
     undo: Option<Undo>,
@@ -44,6 +50,7 @@ impl<'a> Change<'a> {
         let record = &memory.record;
         Self {
             now: Now { time_micros: record.time_micros, unix_micros: record.unix_micros },
+            began_past_ceiling: memory.is_past_ceiling(),
             memory,
             store,
             disk_full: false,
@@ -51,7 +58,9 @@ impl<'a> Change<'a> {
             applied: Applied::default(),
             work: 0,
             memos_added: 0,
+            finishes_work: false,
             touched: BTreeSet::new(),
+            touched_holders: BTreeMap::new(),
             last_touched: 0,
             undo: None,
         }
@@ -118,6 +127,20 @@ impl<'a> Change<'a> {
         counters
     }
 
+    pub fn edit_holder(&mut self, holder: u64, edit: impl FnOnce(&mut HolderRecord)) {
+        let old = self.view().holder(holder);
+        self.touched_holders.entry(holder).or_insert(old);
+        if let Some(undo) = &mut self.undo {
+            undo.holders.entry(holder).or_insert(old);
+        }
+        let mut new = old;
+        edit(&mut new);
+        self.memory.set_holder(holder, new);
+        if old.suspects > 0 && new.suspects == 0 {
+            self.wake_where(|counters| !counters.tally.suspects_by_step.is_empty());
+        }
+    }
+
     /// Runs `command`, and leaves no trace of it if it is refused. It may not change settings.
     pub fn atomically<T>(&mut self, command: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let record = self.memory.record;
@@ -138,6 +161,7 @@ impl<'a> Change<'a> {
             for (number, counters) in undo.counters {
                 self.memory.slot_mut(number).counters = counters;
             }
+            undo.holders.into_iter().for_each(|(holder, old)| self.memory.set_holder(holder, old));
             self.memory.record = record;
             self.applied.events.truncate(events);
             self.applied.ended.truncate(ended);
@@ -187,10 +211,28 @@ impl<'a> Change<'a> {
         first.as_deref().map(keys::id_in)
     }
 
+    /// Gives the waiting Receives of each such queue a reason to look again.
+    pub fn wake_where(&mut self, applies: impl Fn(&Counters) -> bool) {
+        let slots = self.memory.slots.values().filter(|slot| applies(&slot.counters));
+        self.applied.woken.extend(slots.map(|slot| slot.queue.name.clone()));
+    }
+
     /// Writes what gathered in memory.
     pub fn finish(mut self) -> Applied {
         for number in self.touched.clone() {
             self.finish_queue(number);
+        }
+        for (holder, stored) in std::mem::take(&mut self.touched_holders) {
+            let (key, record) = (keys::holder(holder), self.view().holder(holder));
+            match (stored.locks, record.locks) {
+                _ if stored == record => {}
+                (_, 0) => self.store.delete(&key),
+                (0, _) => self.store.insert(key, encode(&record)),
+                _ => self.store.put(key, encode(&record)),
+            }
+        }
+        if self.began_past_ceiling && !self.memory.is_past_ceiling() {
+            self.wake_where(|counters| counters.tally.output_bytes > 0);
         }
         self.store.put(keys::engine(), encode(&self.memory.record));
         self.applied.woken.sort_unstable();

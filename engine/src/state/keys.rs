@@ -28,6 +28,9 @@ enum Tag {
     Dedup = 17,
     TopicDedup = 18,
     Forget = 19,
+    Holder = 20,
+    Held = 21,
+    Withdrawn = 22,
 }
 
 /// A queue's indexes by time. Each kind of timer has its own, so that none can crowd out another.
@@ -159,7 +162,7 @@ pub fn key_state(queue: u64, key: &str) -> Key {
     with(of_queue(Tag::KeyState, queue), key.as_bytes())
 }
 
-/// Ready messages of every step. For scans only, since it is a prefix of [`ready`].
+/// Ready messages of every step. For scans only, since it is a prefix of [`ready`] and [`suspects`].
 pub fn all_ready(queue: u64) -> Key {
     of_queue(Tag::Ready, queue)
 }
@@ -167,6 +170,25 @@ pub fn all_ready(queue: u64) -> Key {
 /// Ready messages by position. Outside workflows the step is empty.
 pub fn ready(queue: u64, step: &str) -> Key {
     with(with(all_ready(queue), &[step.len() as u8]), step.as_bytes())
+}
+
+/// Ready suspects, by when they became ready. No step's length is 0xFF.
+pub fn suspects(queue: u64, step: &str) -> Key {
+    with(with(all_ready(queue), &[0xFF, step.len() as u8]), step.as_bytes())
+}
+
+/// Locks that may be held for long, by when they were granted.
+pub fn held(queue: u64) -> Key {
+    of_queue(Tag::Held, queue)
+}
+
+pub fn holders() -> Key {
+    tagged(Tag::Holder, &[])
+}
+
+/// Holds a `HolderRecord`.
+pub fn holder(holder: u64) -> Key {
+    with(holders(), &holder.to_be_bytes())
 }
 
 pub fn timeline(queue: u64, timeline: Timeline) -> Key {
@@ -189,7 +211,7 @@ pub fn listener(queue: u64, topic: &[u8], id: u64) -> Key {
     with(with(of_queue(Tag::Listener, queue), topic), &id.to_be_bytes())
 }
 
-/// Holds a `Memo`, as do the next three.
+/// Holds a `Memo`, as do the next four.
 pub fn session(session: u64) -> Key {
     tagged(Tag::Session, &session.to_be_bytes())
 }
@@ -204,6 +226,11 @@ pub fn dedup(queue: u64, dedup_id: &str) -> Key {
 
 pub fn topic_dedup(queue: u64, topic: &[u8], dedup_id: &str) -> Key {
     with(with(of_queue(Tag::TopicDedup, queue), topic), dedup_id.as_bytes())
+}
+
+/// A message that was cancelled while its dedup id was remembered.
+pub fn withdrawn(queue: u64, id: u64) -> Key {
+    with(of_queue(Tag::Withdrawn, queue), &id.to_be_bytes())
 }
 
 /// Memos by the time at which to look at them again.

@@ -1,4 +1,4 @@
-//! Things remembered for a while: sessions, request ids and dedup ids.
+//! Things remembered for a while: sessions, request ids, dedup ids and what was cancelled.
 //!
 //! A memo is dead from its expiry on, whether or not it has been deleted yet, so deleting can ride
 //! on batches that happen anyway and an idle cluster writes nothing. Each memo has one reminder,
@@ -10,43 +10,61 @@ use inorder_proto::internal::v1::{Memo, memo};
 use super::keys::{self, Clock};
 use super::{Change, View, decode, encode};
 use crate::Key;
+use crate::legacy::Old;
 use crate::limits::RECORD_OVERHEAD_BYTES;
 
 /// The place of a memo, and what is there now.
 pub struct MemoPlace {
-    key: Key,
+    pub key: Key,
     clock: Clock,
     stored: Option<Bytes>,
+    charged_bytes: u32,
+    pub expires_micros: u64,
     pub live: Option<memo::Kind>,
 }
 
 impl View<'_> {
     pub fn memo(self, key: Key, clock: Clock) -> MemoPlace {
         let stored = self.store.get(&key);
-        let memo: Option<Memo> = stored.clone().map(decode);
-        let live = memo.filter(|memo| memo.expires_micros > self.time_on(clock));
-        MemoPlace { key, clock, stored, live: live.and_then(|memo| memo.kind) }
+        let Memo { expires_micros, kind, charged_bytes } =
+            stored.clone().map(decode).unwrap_or_default();
+        let live = kind.filter(|_| expires_micros > self.time_on(clock));
+        MemoPlace { key, clock, stored, charged_bytes, expires_micros, live }
     }
 }
 
-/// Dedup ids count against the quota. Answers do not, since settling must go on at the quota.
-fn quota_bytes(key: &[u8], clock: Clock) -> u64 {
-    match clock {
-        Clock::Engine => (2 * key.len() + RECORD_OVERHEAD_BYTES / 4) as u64,
-        Clock::Led => 0,
-    }
+/// A memo's key, and that of its reminder.
+fn key_bytes(key: &[u8]) -> usize {
+    2 * key.len() + RECORD_OVERHEAD_BYTES / 4
+}
+
+/// What the quota charges beyond a memo's `charged_bytes`. An answer's is all in those.
+fn fixed_charge(key: &[u8], clock: Clock) -> u64 {
+    if clock == Clock::Engine { key_bytes(key) as u64 } else { 0 }
 }
 
 impl Change<'_> {
     pub fn remember(&mut self, place: MemoPlace, for_micros: u64, kind: memo::Kind) {
-        let MemoPlace { key, clock, stored, .. } = place;
+        let MemoPlace { key, clock, stored, charged_bytes: charged_before, .. } = place;
         let expires_micros = self.view().time_on(clock).saturating_add(for_micros);
         if stored.is_none() {
             self.insert(keys::forget(clock, expires_micros, &key), Bytes::new());
-            self.memory.record.stored_bytes += quota_bytes(&key, clock);
+            self.memory.record.stored_bytes += fixed_charge(&key, clock);
             self.memos_added += 1;
         }
-        self.replace(key, stored, encode(&Memo { expires_micros, kind: Some(kind) }));
+        let charged_bytes = match &kind {
+            memo::Kind::FirstId(_) => 0,
+            memo::Kind::DedupKey(dedup_key) => dedup_key.len(),
+            _ if self.view().keeps(Old::FreeAnswers) => 0,
+            answer => key_bytes(&key) + answer.encoded_len(),
+        } as u32;
+        let stored_bytes = &mut self.memory.record.stored_bytes;
+        *stored_bytes = *stored_bytes + u64::from(charged_bytes) - u64::from(charged_before);
+        self.replace(
+            key,
+            stored,
+            encode(&Memo { expires_micros, kind: Some(kind), charged_bytes }),
+        );
     }
 
     /// Looks at up to `limit` reminders on each clock.
@@ -73,7 +91,8 @@ impl Change<'_> {
             self.insert(keys::forget(clock, memo.expires_micros, key), Bytes::new());
         } else {
             self.delete(key);
-            self.memory.record.stored_bytes -= quota_bytes(key, clock);
+            self.memory.record.stored_bytes -=
+                fixed_charge(key, clock) + u64::from(memo.charged_bytes);
         }
     }
 }

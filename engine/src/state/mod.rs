@@ -2,6 +2,7 @@
 
 mod change;
 mod filters;
+mod holder;
 pub mod keys;
 mod memo;
 mod queue;
@@ -13,18 +14,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use inorder_proto::internal::v1::{EngineRecord, QueueRecord};
+use inorder_proto::internal::v1::{EngineRecord, HolderRecord, QueueRecord};
 use inorder_proto::v1::Definitions;
 
 pub use change::Change;
 pub use filters::matches;
+pub use holder::holder_named;
+pub use memo::MemoPlace;
 pub use queue::{Queue, Retries, SUBSCRIPTION_PREFIX, SUBSCRIPTIONS_LABEL, order_of};
 pub use steps::{Revision, Step, StepKind, Watch};
 pub use tally::Counters;
 pub use view::View;
 
-use crate::Store;
 use crate::time::NEVER;
+use crate::{Key, Store};
 
 pub fn encode(record: &impl prost::Message) -> Bytes {
     record.encode_to_vec().into()
@@ -32,6 +35,16 @@ pub fn encode(record: &impl prost::Message) -> Bytes {
 
 pub fn decode<R: prost::Message + Default>(bytes: impl Buf) -> R {
     R::decode(bytes).expect("a stored record decodes")
+}
+
+fn all_under(store: &dyn Store, prefix: Key) -> impl Iterator<Item = (Key, Bytes)> {
+    let (end, mut from) = (keys::end_of(&prefix), prefix);
+    let pages = std::iter::from_fn(move || {
+        let page = store.scan(&from, &end, 1024);
+        from = keys::with(page.last()?.0.clone(), &[0]);
+        Some(page)
+    });
+    pages.flatten()
 }
 
 pub struct Slot {
@@ -51,6 +64,8 @@ pub struct Memory {
     pub declared: BTreeMap<Arc<str>, u64>,
     /// By handle, without those that are being removed.
     pub subscriptions: BTreeMap<Arc<str>, u64>,
+    /// The consumers that hold locks.
+    holders: BTreeMap<u64, HolderRecord>,
     pub filters: filters::Index,
     /// When each queue next has work of its own, as of the end of the last batch.
     pub due: BTreeSet<(u64, u64)>,
@@ -67,20 +82,28 @@ impl Memory {
             queueset: definitions.unwrap_or_default().queueset,
             ..Default::default()
         };
-        let end = keys::end_of(&keys::queues());
-        let mut from = keys::queues();
-        loop {
-            let page = store.scan(&from, &end, 1024);
-            let Some((last, _)) = page.last() else { return memory };
-            from = keys::end_of(last);
-            for (key, record) in page {
-                let number = keys::queue_in(&key);
-                memory.install(number, decode(record));
-                let tally = store.get(&keys::tally(number)).expect("a queue has a tally");
-                memory.slot_mut(number).counters.tally = decode(tally);
-                memory.list_deadlines(number);
-            }
+        for (key, record) in all_under(store, keys::queues()) {
+            let number = keys::queue_in(&key);
+            memory.install(number, decode(record));
+            let tally = store.get(&keys::tally(number)).expect("a queue has a tally");
+            memory.slot_mut(number).counters.tally = decode(tally);
+            memory.list_deadlines(number);
         }
+        let holders = all_under(store, keys::holders());
+        memory.holders = holders.map(|(key, record)| (keys::id_in(&key), decode(record))).collect();
+        memory
+    }
+
+    /// Work that finishes what was accepted may pass the quota, by a quarter.
+    pub fn ceiling_bytes(&self) -> u64 {
+        match self.record.quota_bytes {
+            0 => u64::MAX,
+            quota => quota.saturating_add(quota / 4),
+        }
+    }
+
+    pub fn is_past_ceiling(&self) -> bool {
+        self.record.stored_bytes > self.ceiling_bytes()
     }
 
     pub fn slot(&self, number: u64) -> &Slot {
@@ -89,6 +112,13 @@ impl Memory {
 
     fn slot_mut(&mut self, number: u64) -> &mut Slot {
         self.slots.get_mut(&number).expect("a queue outlives the batch that empties it")
+    }
+
+    fn set_holder(&mut self, holder: u64, record: HolderRecord) {
+        match record.locks {
+            0 => self.holders.remove(&holder),
+            _ => self.holders.insert(holder, record),
+        };
     }
 
     /// Adds a queue or replaces its settings.

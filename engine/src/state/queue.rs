@@ -7,7 +7,7 @@ use inorder_proto::internal::v1::{MessageRecord, QueueRecord};
 use inorder_proto::v1::{self, Filter, OnExhausted, Order, QueueDefinition};
 
 use super::steps::{Revision, Step, Watch};
-use crate::time::{SECOND, micros};
+use crate::time::{NEVER, SECOND, micros};
 
 pub const SUBSCRIPTION_PREFIX: &str = "sub/";
 /// Stands for all subscriptions in metrics and lists.
@@ -20,6 +20,7 @@ const HISTORY_INSTANCES_DEFAULT: u64 = 10_000;
 #[derive(Clone, Copy)]
 pub struct Retries {
     pub lock_micros: u64,
+    pub timeout_micros: u64,
     /// 0: unlimited.
     pub max_attempts: u32,
     initial_micros: u64,
@@ -30,6 +31,7 @@ pub struct Retries {
 impl Retries {
     const DEFAULT: Self = Self {
         lock_micros: 60 * SECOND,
+        timeout_micros: NEVER,
         max_attempts: 0,
         initial_micros: SECOND,
         multiplier: 2.0,
@@ -40,11 +42,13 @@ impl Retries {
         self,
         max_attempts: Option<u32>,
         lock: Option<prost_types::Duration>,
+        timeout: Option<prost_types::Duration>,
         backoff: Option<v1::Backoff>,
     ) -> Self {
         let v1::Backoff { initial, multiplier, max } = backoff.unwrap_or_default();
         Self {
             lock_micros: lock.map_or(self.lock_micros, micros),
+            timeout_micros: timeout.map_or(self.timeout_micros, micros),
             max_attempts: max_attempts.unwrap_or(self.max_attempts),
             initial_micros: initial.map_or(self.initial_micros, micros),
             multiplier: if multiplier == 0.0 { self.multiplier } else { multiplier },
@@ -68,6 +72,12 @@ impl Retries {
             exponent >>= 1;
         }
         (delay as u64).min(self.max_micros)
+    }
+
+    /// Up to a quarter more, by `lot`. Where that would pass the max, the whole range moves down.
+    pub fn spread(&self, backoff_micros: u64, lot: u64) -> u64 {
+        let longest = backoff_micros.saturating_add(backoff_micros / 4).min(self.max_micros);
+        longest - lot % (longest / 5 + 1)
     }
 }
 
@@ -106,6 +116,7 @@ impl Queue {
         let retries = Retries::DEFAULT.overridden(
             Some(definition.max_attempts),
             definition.lock_duration,
+            definition.timeout,
             definition.backoff,
         );
         // Retry settings are the current ones, whichever step list an instance follows.
@@ -113,7 +124,12 @@ impl Queue {
             let mut steps =
                 definition.workflow.iter().flat_map(|w| w.steps.iter().chain(&w.on_failure));
             steps.find(|step| step.name == name).map_or(retries, |step| {
-                retries.overridden(step.max_attempts, step.lock_duration, step.backoff)
+                retries.overridden(
+                    step.max_attempts,
+                    step.lock_duration,
+                    step.timeout,
+                    step.backoff,
+                )
             })
         };
         let revisions: BTreeMap<_, _> = (record.revisions.iter())
@@ -172,6 +188,17 @@ impl Queue {
     /// The step list in force.
     pub fn current(&self) -> Option<(u32, &Revision)> {
         self.revisions.last_key_value().map(|(number, revision)| (*number, revision))
+    }
+
+    /// Whether the step list in force lacks a worker's step of this name.
+    pub fn has_retired(&self, step: &str) -> bool {
+        self.current()
+            .is_some_and(|(_, now)| !now.steps.iter().any(|it| *it.name == *step && it.is_work()))
+    }
+
+    /// Whether an instance at this step has done no other.
+    pub fn opens_with(&self, step: &str) -> bool {
+        self.revisions.values().flat_map(|it| &it.steps[1..]).all(|later| *later.name != *step)
     }
 
     pub fn step_of(&self, record: &MessageRecord) -> Option<&Step> {

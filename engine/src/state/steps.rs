@@ -31,6 +31,12 @@ pub enum StepKind {
     WaitFor { watch: Arc<Watch>, timeout_micros: u64 },
 }
 
+impl Step {
+    pub fn is_work(&self) -> bool {
+        matches!(self.kind, StepKind::Work)
+    }
+}
+
 /// What a `waitFor` step listens for.
 pub struct Watch {
     pub step: Arc<str>,

@@ -55,6 +55,7 @@ impl Counters {
             delayed: self.count(State::Delayed),
             blocked: self.count(State::Blocked),
             dead: self.count(State::Dead),
+            ..Default::default()
         }
     }
 

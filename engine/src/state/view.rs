@@ -8,7 +8,8 @@ use inorder_proto::v1::Message;
 
 use super::keys::{self, Clock};
 use super::{Counters, Memory, Queue, SUBSCRIPTION_PREFIX, decode};
-use crate::refusal::{Result, not_found, quoted, unnamed_queue};
+use crate::legacy::Old;
+use crate::refusal::{Cause, Result, quoted, refuse, unnamed_queue};
 use crate::{Now, Store};
 
 #[derive(Clone, Copy)]
@@ -19,20 +20,20 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// Whether the engine version in force still has an old rule.
+    pub fn keeps(self, rule: Old) -> bool {
+        rule.is_kept_by(self.memory.record.version)
+    }
+
     pub fn queue(self, name: &str) -> Result<&'a Arc<Queue>> {
-        let (names, remedy) = match name.starts_with(SUBSCRIPTION_PREFIX) {
-            true => {
-                (&self.memory.subscriptions, "It may have been idle for too long; subscribe again.")
-            }
-            false => (&self.memory.declared, "Check the name, or add it to the QueueSet."),
+        let (names, cause) = match name.starts_with(SUBSCRIPTION_PREFIX) {
+            true => (&self.memory.subscriptions, Cause::NoSubscription),
+            false => (&self.memory.declared, Cause::NoQueue),
         };
         match names.get(name) {
             Some(number) => Ok(&self.memory.slot(*number).queue),
             None if name.is_empty() => Err(unnamed_queue()),
-            None => Err(not_found(
-                "QUEUE_NOT_FOUND",
-                format!("There is no queue, workflow or subscription {}. {remedy}", quoted(name)),
-            )),
+            None => Err(refuse(cause, [&quoted(name)])),
         }
     }
 

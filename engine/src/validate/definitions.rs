@@ -7,7 +7,7 @@ use inorder_proto::v1::{
 };
 
 use super::values::{
-    at_most, bytes, filter, known, lock_duration, name, not_negative, positive, within,
+    at_most, bytes, filter, known, lock_duration, name, not_negative, positive, timeout, within,
 };
 use crate::limits::{ID_BYTES_MAX, QUEUES_MAX, STEPS_MAX, WORKFLOWS_MAX};
 use crate::refusal::{Result, invalid, quoted};
@@ -52,6 +52,7 @@ fn queue(definition: &QueueDefinition) -> Result<()> {
         filter(given)?;
     }
     lock_duration(definition.lock_duration)?;
+    timeout(definition.timeout)?;
     backoff(definition.backoff)?;
     not_negative("dedup_window", definition.dedup_window)?;
     positive("ttl", definition.ttl)?;
@@ -82,6 +83,7 @@ fn workflow(workflow: &Workflow) -> Result<()> {
 
 fn step(step: &Step) -> Result<()> {
     lock_duration(step.lock_duration)?;
+    timeout(step.timeout)?;
     backoff(step.backoff)?;
     match &step.kind {
         None => Ok(()),

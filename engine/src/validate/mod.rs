@@ -1,27 +1,28 @@
 //! Every check that needs no state. All of its refusals are INVALID_ARGUMENT.
 
 mod definitions;
+mod repairs;
 mod values;
 
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{Call, Refusal, query};
 use inorder_proto::v1::message::Schedule;
-use inorder_proto::v1::repair_request::Target;
 use inorder_proto::v1::settlement::Action;
 use inorder_proto::v1::{
-    CommitRequest, Message, ReceiveRequest, RepairAction, RepairRequest, Settlement, State,
-    SubscribeRequest,
+    CommitRequest, Message, ReceiveRequest, Settlement, State, SubscribeRequest,
 };
 use prost::Message as _;
 
 pub use values::{parse_token, properties_bytes};
 
+use self::repairs::{delete_key_states, repair};
 use self::values::{
     at_most, bytes, known, lock_duration, not_negative, positive, queue_name, wait, within,
 };
 use crate::limits::{
-    BODY_BYTES_MAX, ID_BYTES_MAX, KEY_STATE_BYTES_MAX, PAGE_ITEMS_MAX, PROGRESS_BYTES_MAX,
-    PROPERTIES_BYTES_MAX, REQUEST_BYTES_MAX, REQUEST_ITEMS_MAX, RUN_MESSAGES_MAX, STEPS_MAX,
+    BODY_BYTES_MAX, ID_BYTES_MAX, KEY_STATE_BYTES_MAX, ORIGIN_BYTES, PAGE_ITEMS_MAX,
+    PROGRESS_BYTES_MAX, PROPERTIES_BYTES_MAX, REQUEST_BYTES_MAX, REQUEST_ITEMS_MAX,
+    RUN_MESSAGES_MAX, STEPS_MAX,
 };
 use crate::refusal::{Result, invalid};
 
@@ -49,6 +50,7 @@ pub fn validate(call: &Call) -> std::result::Result<(), Refusal> {
         Command::SetPaused(request) => {
             (bytes("queue", request.queue.len(), ID_BYTES_MAX), request.encoded_len())
         }
+        Command::DeleteKeyStates(request) => (delete_key_states(request), request.encoded_len()),
         Command::Withdraw(_) => (Ok(()), 0),
     };
     checked?;
@@ -65,10 +67,9 @@ pub fn request_id(command: &Command) -> &str {
         Command::Publish(request) => &request.request_id,
         Command::Subscribe(request) => &request.request_id,
         Command::Repair(request) => &request.request_id,
-        Command::Unsubscribe(_)
-        | Command::Apply(_)
-        | Command::SetPaused(_)
-        | Command::Withdraw(_) => "",
+        Command::Unsubscribe(request) => &request.request_id,
+        Command::DeleteKeyStates(request) => &request.request_id,
+        Command::Apply(_) | Command::SetPaused(_) | Command::Withdraw(_) => "",
     }
 }
 
@@ -85,10 +86,11 @@ pub fn query(kind: &query::Kind) -> Result<()> {
             page(request.page_size).and(known::<State>("state", request.state))
         }
         query::Kind::Repair(request) => repair(request),
-        query::Kind::Count(_)
-        | query::Kind::GetDefinitions(_)
-        | query::Kind::ListQueues(_)
-        | query::Kind::Explain(_) => Ok(()),
+        query::Kind::ListQueues(request) => page(request.page_size),
+        query::Kind::ListKeyStates(request) => {
+            bytes("key", request.key().len(), ID_BYTES_MAX).and(page(request.page_size))
+        }
+        query::Kind::Count(_) | query::Kind::GetDefinitions(_) | query::Kind::Explain(_) => Ok(()),
     }
 }
 
@@ -107,6 +109,7 @@ fn message(message: &Message) -> Result<()> {
     )?;
     bytes("key", message.key.len(), ID_BYTES_MAX)?;
     bytes("dedup_id", message.dedup_id.len(), ID_BYTES_MAX)?;
+    bytes("origin", message.origin.len(), ORIGIN_BYTES)?;
     positive("ttl", message.ttl)?;
     match message.schedule {
         None => Ok(()),
@@ -139,7 +142,9 @@ fn settling(settlements: &[Settlement], then_receive: Option<&ReceiveRequest>) -
                 Err(invalid("It has no lock. Pass the delivery's."))
             }
             Some(Action::Abandon(abandon)) => not_negative("delay", abandon.delay),
-            Some(Action::Renew(renew)) => lock_duration(renew.lock_duration),
+            Some(Action::Renew(renew)) => {
+                lock_duration(renew.lock_duration).and(not_negative("worked", renew.worked))
+            }
             Some(_) => Ok(()),
         };
         within(|| format!("Settlement {index}"), checked)?;
@@ -175,32 +180,4 @@ fn subscribe(request: &SubscribeRequest) -> Result<()> {
         values::name(&request.name)?;
     }
     positive("idle_timeout", request.idle_timeout)
-}
-
-fn repair(request: &RepairRequest) -> Result<()> {
-    queue_name(&request.queue)?;
-    known::<State>("state", request.state)?;
-    parse_token(&request.page_token)?;
-    match (request.action(), request.state()) {
-        (RepairAction::Unspecified, _) => {
-            return Err(invalid(
-                "The repair has no action. Set retry, dead-letter, discard or redrive.",
-            ));
-        }
-        (_, State::Unspecified) | (RepairAction::Discard, State::Blocked | State::Dead) => {}
-        (RepairAction::Retry | RepairAction::DeadLetter, State::Blocked)
-        | (RepairAction::Redrive, State::Dead) => {}
-        _ => {
-            return Err(invalid(
-                "state only narrows a discard to blocked or to dead messages. Leave it out.",
-            ));
-        }
-    }
-    match &request.target {
-        None | Some(Target::All(false)) => {
-            Err(invalid("The repair has no target. Give an id, a key or all."))
-        }
-        Some(Target::Key(key)) => bytes("key", key.len(), ID_BYTES_MAX),
-        Some(_) => Ok(()),
-    }
 }

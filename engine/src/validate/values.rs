@@ -10,7 +10,7 @@ use prost_types::{Duration, Timestamp};
 
 use crate::limits::{
     FILTER_BYTES_MAX, FILTER_PROPERTIES_MAX, ID_BYTES_MAX, LOCK_MAX, LOCK_MIN, NAME_BYTES_MAX,
-    WAIT_MAX,
+    TIMEOUT_MIN, WAIT_MAX,
 };
 use crate::refusal::{Result, invalid, over_limit, quoted, unnamed_queue};
 
@@ -123,6 +123,16 @@ pub fn lock_duration(duration: Option<Duration>) -> Result<()> {
         let (min, max) = (LOCK_MIN.as_secs(), LOCK_MAX.as_secs() / 3600);
         return Err(over_limit(format!(
             "lock_duration is outside its limits. Give {min}s to {max}h."
+        )));
+    }
+    Ok(())
+}
+
+pub fn timeout(duration: Option<Duration>) -> Result<()> {
+    if checked("timeout", duration)?.is_some_and(|timeout| timeout < TIMEOUT_MIN) {
+        let min = TIMEOUT_MIN.as_secs();
+        return Err(over_limit(format!(
+            "timeout is too short. Give {min}s or more, or leave it out."
         )));
     }
     Ok(())

@@ -35,12 +35,26 @@ fn backoff_multiplies_up_to_its_max_and_zero_attempts_means_no_end() {
     let mut world =
         World::new([with!(queue("q", Order::Strict), backoff: backoff, max_attempts: 0)]);
     world.send("q", "one");
-    for wait in [0.5, 1.5, 4.5, 13.5].into_iter().chain([20.0; 700]) {
+    for shortest in [0.5, 1.5, 4.5, 13.5].into_iter().chain([16.0; 700]) {
         world.handle("q", "one", abandon("boom"));
-        world.pass(wait - 0.000_001);
+        world.pass(shortest - 0.000_001);
         assert_eq!(world.counts("q"), "delayed=1");
-        world.pass(0.000_001);
+        world.pass(shortest / 4.0 + 0.000_001);
     }
+}
+
+#[test]
+fn messages_that_fail_together_retry_apart_but_a_given_delay_is_exact() {
+    let milliseconds_of_retries = |action: fn() -> settlement::Action| {
+        let mut world = World::new([queue("q", Order::BestEffort)]);
+        world.send_all("q", vec![message("x"); 200]);
+        let all = world.take_all("q").iter().map(|delivery| on(delivery, action())).collect();
+        world.call(settle(all)).unwrap();
+        let times = world.recounted("q").into_iter().map(|entry| entry.due_time.unwrap());
+        times.map(|time| time.nanos / 1_000_000).collect::<std::collections::BTreeSet<_>>().len()
+    };
+    assert!(milliseconds_of_retries(|| abandon("down")) > 100);
+    assert_eq!(milliseconds_of_retries(|| abandon_for(1.0)), 1);
 }
 
 #[test]

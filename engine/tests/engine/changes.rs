@@ -101,7 +101,7 @@ fn naming_a_dropped_queue_again_reopens_it_with_its_messages_and_key_state() {
 
 #[test]
 fn the_engine_version_only_rises() {
-    let mut world = World::new([]);
+    let mut world = World::at_version(0, []);
     assert_eq!(world.engine.version(), 0);
     for engine_version in [inorder_engine::ENGINE_VERSION, 0] {
         world.apply(Batch { engine_version, ..Default::default() });

@@ -28,10 +28,15 @@ fn every_kind_of_key_and_record_keeps_its_bytes() {
     world.publish(with!(note("yes", &[("type", "go"), ("order", "7")]), dedup_id: "n".into()));
     world.handle("w", "one", output(bytes("out")));
     world.handle("w", "two", complete());
+    let cancelled = world.send_one("q", with!(message("E1"), dedup_id: "e".into()));
+    world.call(cancel("q", cancelled)).unwrap();
+    world.send("q", "F1");
+    world.handle("q", "F1", renew_after_working(1.0));
+    world.call_in(2, 1, cancel("q", 99)).unwrap_err();
 
     let entries = world.store.entries();
     let tags: BTreeSet<u8> = entries.iter().map(|(key, _)| key[0]).collect();
-    assert!(tags.into_iter().eq(1..=19));
+    assert!(tags.into_iter().eq(1..=22));
     let lines: Vec<_> =
         entries.iter().map(|(key, value)| format!("{} ={}", hex(key), hex(value))).collect();
     insta::assert_snapshot!(lines.join("\n"));

@@ -20,14 +20,17 @@ fn sized(size: usize) -> Message {
 }
 
 #[test]
-fn a_delivery_carries_the_message_as_it_was_sent() {
+fn a_delivery_carries_the_message_but_not_its_timers() {
     let mut world = World::new([queue("q", Order::PerKey)]);
     world.skip(7.0);
     let sent =
         with!(note("A1", &[("traceparent", "00-1")]), dedup_id: "d".into(), ttl: seconds(9.0));
     let id = world.send_one("q", sent.clone());
     let delivery = world.take(with!(receive("q", 0), consumer: "me".into())).remove(0);
-    assert_eq!((delivery.queue.as_str(), delivery.id, delivery.message), ("q", id, Some(sent)));
+    let origin = delivery.message.clone().unwrap().origin;
+    let delivered = Some(with!(sent.clone(), ttl: None, origin: origin));
+    assert_eq!((delivery.queue.as_str(), delivery.id, delivery.message), ("q", id, delivered));
+    assert_eq!(world.get("q", id).message, Some(sent));
     assert_eq!(delivery.enqueue_time.unwrap().seconds as u64, EPOCH / SECOND + 7);
     let entry = world.get("q", id);
     assert_eq!(
@@ -95,7 +98,10 @@ fn a_send_never_passes_a_scheduled_message_whose_timer_lags() {
 
 #[test]
 fn a_message_past_its_ttl_is_dead_lettered_wherever_it_stands_in_line() {
-    let mut world = World::new([with!(queue("q", Order::PerKey), ttl: seconds(100.0))]);
+    let on_exhausted = OnExhausted::DeadLetter.into();
+    let mut world = World::new([
+        with!(queue("q", Order::PerKey), ttl: seconds(100.0), on_exhausted: on_exhausted),
+    ]);
     let ids = world.send_all(
         "q",
         vec![lasting("A1", 5.0), lasting("A2", 500.0), lasting("A3", 5.0), message("A4")],
@@ -109,6 +115,29 @@ fn a_message_past_its_ttl_is_dead_lettered_wherever_it_stands_in_line() {
     assert!(world.get("q", ids[2]).last_error.contains("ttl"));
     world.pass(95.0);
     assert_eq!(world.counts("q"), "dead=4", "the queue's ttl wins where it is shorter");
+}
+
+#[test]
+fn under_block_nothing_passes_a_message_that_failed_and_then_expired() {
+    let failures: [fn(&mut World); 3] = [
+        |world| drop(world.handle("q", "A1", abandon_for(50.0))),
+        |world| drop(world.take(with!(receive("q", 2), lock_duration: seconds(1.0)))),
+        |world| {
+            world.handle("q", "A1", reject(false));
+            world.repair(repair("q", RepairAction::Retry, Target::All(true)));
+        },
+    ];
+    for fail in failures {
+        let mut world = World::new([queue("q", Order::PerKey)]);
+        let id = world.send_all("q", vec![lasting("A1", 5.0), message("A2"), message("B1")])[0];
+        fail(&mut world);
+        world.pass(100.0);
+        assert_eq!(world.drain("q"), "B1");
+        assert_eq!(world.counts("q"), "waiting=1 blocked=1");
+        assert!(world.get("q", id).last_error.starts_with("Expired"));
+        world.repair(repair("q", RepairAction::Retry, Target::Id(id)));
+        assert_eq!(world.drain("q"), "A1 A2");
+    }
 }
 
 #[test]
@@ -192,7 +221,7 @@ fn at_the_quota_or_on_a_full_disk_sends_are_refused_and_consuming_goes_on() {
         world.refuses(publish(vec![note("x", &[("t", "w")])]), Code::ResourceExhausted, reason);
         world.refuses(subscribe("s", &[]), Code::ResourceExhausted, reason);
         world.handle("w", "one", output(vec![0; 5000].into()));
-        world.handle("w", "one", key_state(bytes("state")));
+        world.handle("w", "one", complete());
     }
 }
 

@@ -80,7 +80,7 @@ fn a_run_has_one_deadline_which_any_of_its_locks_renews() {
 }
 
 #[test]
-fn when_the_head_fails_or_expires_it_alone_is_charged_and_the_rest_are_released() {
+fn when_the_head_fails_or_expires_it_alone_is_marked_and_the_rest_are_released() {
     for expires in [false, true] {
         let (mut world, run) = with_a_run();
         if expires {
@@ -88,9 +88,9 @@ fn when_the_head_fails_or_expires_it_alone_is_charged_and_the_rest_are_released(
         } else {
             world.settle(&run[0], abandon_for(0.0))
         }
-        let attempts: Vec<_> =
-            run.iter().map(|delivery| world.get("q", delivery.id).attempts_used).collect();
-        assert_eq!(attempts, [1, 0, 0]);
+        let entries = run.iter().map(|delivery| world.get("q", delivery.id));
+        let counted: Vec<_> = entries.map(|it| (it.attempts_used, it.lost_locks)).collect();
+        assert_eq!(counted, [if expires { (0, 1) } else { (1, 0) }, (0, 0), (0, 0)]);
         assert_eq!(world.try_settle(&run[2], renew(None)).status(), Status::LockLost);
         assert_eq!(world.drain("q"), "A1 A2 A3 A4");
     }

@@ -28,7 +28,7 @@ fn an_instance_holds_its_key_through_steps_backoffs_delays_and_waits() {
     world.send("w", "A1 A2");
     world.handle("w", "A1", abandon("boom"));
     world.expect_nothing("w");
-    world.pass(1.0);
+    world.pass(1.25);
     assert_eq!(world.drain("w"), "A1:a");
     world.pass(1e6);
     assert_eq!(world.counts("w"), "waiting=1 delayed=1");

@@ -24,7 +24,7 @@ const MIB: usize = 1 << 20;
 /// What a call costs however small it is.
 const CALL_BYTES: usize = 8 << 10;
 /// A flag, then the message's length.
-const GRPC_HEADER_BYTES: usize = 5;
+pub const GRPC_HEADER_BYTES: usize = 5;
 
 struct Pool {
     name: &'static str,

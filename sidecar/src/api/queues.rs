@@ -158,6 +158,24 @@ impl AdminService for QueueApi {
         }
     }
 
+    async fn list_key_states(
+        &self,
+        request: Request<ListKeyStatesRequest>,
+    ) -> Answer<ListKeyStatesResponse> {
+        answer!(
+            ListKeyStates,
+            self.query("ListKeyStates", Query::ListKeyStates(request.into_inner()))
+        )
+    }
+
+    async fn delete_key_states(
+        &self,
+        request: Request<DeleteKeyStatesRequest>,
+    ) -> Answer<DeleteKeyStatesResponse> {
+        let command = Command::DeleteKeyStates(request.into_inner());
+        answer!(DeleteKeyStates, self.call("DeleteKeyStates", command))
+    }
+
     async fn set_paused(&self, request: Request<SetPausedRequest>) -> Answer<SetPausedResponse> {
         answer!(SetPaused, self.call("SetPaused", Command::SetPaused(request.into_inner())))
     }

@@ -48,6 +48,14 @@ impl Leader {
             );
             return Err(refusals::precondition("NOT_EMPTY", message).into());
         }
+        let (supported, needed) = (joiner.supported_engine_version, self.raise_engine_version());
+        if supported < needed {
+            let message = format!(
+                "the replica at {} supports engine version {supported}, and the cluster runs {needed}; upgrade it first",
+                request.address
+            );
+            return Err(refusals::precondition("TOO_OLD", message).into());
+        }
         if find(&members, self.replica.host.id)?.address.is_empty() {
             let message = "the leader has no address at which a new member could reach it; \
                            restart it with --advertise";

@@ -10,15 +10,15 @@ mod reads;
 mod status;
 mod tasks;
 mod upkeep;
+mod versions;
 mod waiters;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use inorder_proto::internal::v1::{
-    Call, Outcome, Refusal, Reply, Task, call, outcome, reply, task,
-};
+use inorder_proto::features;
+use inorder_proto::internal::v1::{Call, Outcome, Refusal, Reply, Task, call, outcome, task};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant as _, ServerState};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -68,14 +68,11 @@ fn dropped<E>(_: E) -> Failure {
 impl Leader {
     pub async fn perform(&self, task: Task) -> Outcome {
         let result = self.closed.run_until_cancelled(self.try_perform(task)).await;
-        let kind = match result {
-            Some(Ok(kind)) => Some(kind),
-            Some(Err(Failure::Refused(refusal))) => {
-                Some(outcome::Kind::Reply(Reply { kind: Some(reply::Kind::Refusal(refusal)) }))
-            }
-            Some(Err(Failure::Dropped)) | None => None,
-        };
-        Outcome { kind }
+        match result {
+            Some(Ok(kind)) => Outcome { kind: Some(kind) },
+            Some(Err(Failure::Refused(refusal))) => refusals::outcome(refusal),
+            Some(Err(Failure::Dropped)) | None => Outcome::default(),
+        }
     }
 
     async fn try_perform(&self, task: Task) -> Result<outcome::Kind, Failure> {
@@ -84,6 +81,9 @@ impl Leader {
         let kind = task.kind.filter(is_known).ok_or_else(refusals::unknown_call)?;
         if is_application_task(&kind) && self.awaits_apply() {
             return Err(refusals::not_applied().into());
+        }
+        if let Some(feature) = features::of_task(&kind) {
+            Box::pin(self.require(feature)).await?;
         }
         // The rare tasks are boxed, to keep the future of every call small.
         Ok(match kind {

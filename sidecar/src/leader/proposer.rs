@@ -109,6 +109,7 @@ impl Proposer {
         let of_this_term =
             |id: &Option<crate::types::LogId>| id.is_some_and(|id| id.leader_id >= vote.leader_id);
         applied.wait_until(of_this_term).await.ok()?;
+        let raise_engine_version = replica.first_engine_version().await;
         replica.host.clock.lead(replica.host.state.read(|engine, _| engine.now()));
         let mut proposer = Self {
             waiters: Waiters::new(replica.host.clone()),
@@ -119,7 +120,7 @@ impl Proposer {
             backlog: VecDeque::new(),
             backlog_weight: 0,
             audits: Vec::new(),
-            raise_engine_version: 0,
+            raise_engine_version,
             next_due: None,
             in_flight: FuturesOrdered::new(),
             in_flight_weight: 0,

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use openraft::{BasicNode, ChangeMembers};
 
 use super::Leader;
-use super::proposer::Order;
 
 const TICK: Duration = Duration::from_millis(200);
 /// For each GiB of state, since an audit reads it all.
@@ -31,19 +30,6 @@ impl Leader {
         }
     }
 
-    fn raise_engine_version(&self) {
-        let host = &self.replica.host;
-        let supported = self.replica.members().into_iter().map(|member| {
-            let contact = host.contact(member.id).filter(|contact| contact.is_recent());
-            contact.map(|contact| contact.report.supported_engine_version)
-        });
-        if let Some(version) =
-            raised_version(host.state.read(|engine, _| engine.version()), supported)
-        {
-            _ = self.orders.send(Order::RaiseEngineVersion(version));
-        }
-    }
-
     /// Finishes a change of voters that a crash cut short, and records this member's new address.
     async fn mend_membership(&self) {
         let Ok(_one_at_a_time) = self.changing_members.try_lock() else { return };
@@ -58,23 +44,5 @@ impl Leader {
             _ => return,
         };
         _ = self.change(change, None).await;
-    }
-}
-
-/// The version that every member supports, if it is higher. A silent member (`None`) might be old.
-fn raised_version(current: u32, supported: impl Iterator<Item = Option<u32>>) -> Option<u32> {
-    supported.min().flatten().filter(|version| *version > current)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_engine_version_rises_only_once_every_member_supports_it() {
-        let raised = |supported: [Option<u32>; 3]| raised_version(1, supported.into_iter());
-        assert_eq!(raised([Some(2), Some(2), Some(1)]), None);
-        assert_eq!(raised([Some(2), Some(2), None]), None);
-        assert_eq!(raised([Some(3), Some(2), Some(3)]), Some(2));
     }
 }

@@ -159,6 +159,9 @@ impl Waiters {
         let Some(line) = self.lines.get(queue) else { return Vec::new() };
         let mut claimed = line.claimed;
         let mut chosen = Vec::new();
+        // Otherwise a later waiter may get what an earlier one cannot.
+        let are_alike = line.holding_locks == 0
+            && !self.host.state.read(|engine, _| engine.has_suspects(queue));
         for &session in line.sessions.values() {
             let job = &self.by_session[&session];
             if job.reply.is_closed() {
@@ -171,7 +174,7 @@ impl Waiters {
                     claimed += appetite(job);
                     chosen.push(session);
                 }
-                Some(_) if request(job).steps.is_empty() && line.holding_locks == 0 => break,
+                Some(_) if request(job).steps.is_empty() && are_alike => break,
                 Some(_) => {}
             }
         }

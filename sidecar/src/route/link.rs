@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use inorder_proto::features;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_client::ForwardServiceClient;
 use inorder_proto::internal::v1::{ForwardRequest, ForwardResponse, Outcome, Task};
@@ -17,6 +18,7 @@ use tonic::{Request, Status, Streaming};
 
 use crate::dial::PEER_MESSAGE_BYTES_MAX;
 use crate::recipient::Recipient;
+use crate::refusals;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -26,6 +28,8 @@ pub struct Link {
     requests: mpsc::Sender<ForwardRequest>,
     pending: Arc<Pending>,
     next_tag: AtomicU64,
+    /// The highest that the leader supports.
+    engine_version: u32,
     /// Where the members are, as the leader last said.
     pub addresses: watch::Receiver<Vec<String>>,
     /// Cancel it to close the link.
@@ -64,12 +68,17 @@ impl Link {
         }
         let (pending, next_tag, closed) = Default::default();
         let (members, addresses) = watch::channel(greeting.addresses);
-        let link = Link { requests, pending, next_tag, addresses, closed };
+        let engine_version = greeting.supported_engine_version;
+        let link = Link { requests, pending, next_tag, engine_version, addresses, closed };
         tokio::spawn(deliver(responses, link.pending.clone(), members, link.closed.clone()));
         Ok(Greeted::Leading(link))
     }
 
     pub async fn perform(&self, task: Task) -> Outcome {
+        let feature = task.kind.as_ref().and_then(features::of_task);
+        if let Some(Err(refusal)) = feature.map(|feature| feature.check(self.engine_version)) {
+            return refusals::outcome(refusal);
+        }
         let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);
         let (sender, outcome) = oneshot::channel();
         self.pending.lock().insert(tag, sender);

@@ -10,6 +10,7 @@ mod service;
 use std::sync::Arc;
 use std::time::Duration;
 
+use inorder_engine::STEPS_CHANGING;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{
     Call, Outcome, Query, Refusal, Reply, Task, Withdraw, outcome, query, reply, task,
@@ -28,6 +29,7 @@ use crate::refusals;
 
 /// How long a call waits for a leader.
 const PATIENCE: Duration = Duration::from_secs(10);
+const STEPS_CHANGING_PAUSE: Duration = Duration::from_millis(50);
 /// Each holds its task for up to [`PATIENCE`] while there is no leader.
 const WITHDRAWALS_MAX: usize = 20_000;
 
@@ -103,7 +105,19 @@ impl Router {
         }
         inorder_engine::validate(&call)?;
         turn.may_hold_locks = locks;
-        let outcome = self.carry(task::Kind::Call(call), wait).await?;
+        let mut task = task::Kind::Call(call);
+        let give_up = Instant::now() + PATIENCE;
+        let outcome = loop {
+            let outcome = self.carry(&task, wait).await?;
+            let task::Kind::Call(call) = &mut task else { unreachable!("it was made a call") };
+            if !is_refused_as(&outcome, STEPS_CHANGING) || Instant::now() >= give_up {
+                break outcome;
+            }
+            // The session would give the same sequence the same refusal.
+            turn.session.sequence += 1;
+            call.sequence = turn.session.sequence;
+            sleep(STEPS_CHANGING_PAUSE).await;
+        };
         let reply = reply_of(outcome).inspect_err(|_| turn.may_hold_locks = false)?;
         accept(&reply)?;
         turn.may_hold_locks = false;
@@ -116,11 +130,11 @@ impl Router {
         } else {
             Duration::ZERO
         };
-        reply_of(self.carry(task::Kind::Query(Query { kind: Some(kind) }), wait).await?)
+        reply_of(self.carry(&task::Kind::Query(Query { kind: Some(kind) }), wait).await?)
     }
 
     pub async fn cluster_task(&self, kind: task::Kind) -> Result<outcome::Kind, Refusal> {
-        match self.carry(kind, Duration::ZERO).await? {
+        match self.carry(&kind, Duration::ZERO).await? {
             reply @ outcome::Kind::Reply(_) => {
                 reply_of(reply).and(Err(refusals::unexpected_outcome()))
             }
@@ -128,7 +142,7 @@ impl Router {
         }
     }
 
-    async fn carry(&self, kind: task::Kind, wait: Duration) -> Result<outcome::Kind, Refusal> {
+    async fn carry(&self, kind: &task::Kind, wait: Duration) -> Result<outcome::Kind, Refusal> {
         let mut wait_until = Instant::now() + wait;
         let mut give_up = Instant::now() + PATIENCE;
         let mut repeat = false;
@@ -150,7 +164,9 @@ impl Router {
             };
             // "Nothing was changed" would not be true of an earlier attempt.
             match outcome.kind {
-                Some(outcome) if !(repeat && is_overloaded(&outcome)) => return Ok(outcome),
+                Some(outcome) if !(repeat && is_refused_as(&outcome, refusals::OVERLOADED)) => {
+                    return Ok(outcome);
+                }
                 _ => repeat = true,
             }
             // Time spent waiting for a message was not spent without a leader.
@@ -202,7 +218,7 @@ impl Drop for Turn<'_> {
         self.router.withdrawals.spawn(async move {
             let call = next_call(&mut session, Command::Withdraw(Withdraw {}));
             // If this fails too, the locks expire.
-            _ = router.carry(task::Kind::Call(call), Duration::ZERO).await;
+            _ = router.carry(&task::Kind::Call(call), Duration::ZERO).await;
             router.idle.lock().push(session);
         });
     }
@@ -223,9 +239,9 @@ fn reply_of(outcome: outcome::Kind) -> Result<reply::Kind, Refusal> {
     }
 }
 
-fn is_overloaded(outcome: &outcome::Kind) -> bool {
+fn is_refused_as(outcome: &outcome::Kind, reason: &str) -> bool {
     let outcome::Kind::Reply(Reply { kind: Some(reply::Kind::Refusal(refusal)) }) = outcome else {
         return false;
     };
-    refusal.reason == refusals::OVERLOADED
+    refusal.reason == reason
 }

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use inorder_engine::ENGINE_VERSION;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_server::ForwardService;
-use inorder_proto::internal::v1::{
-    ForwardRequest, ForwardResponse, Greeting, Outcome, Refusal, Reply, Task, outcome, reply, task,
-};
+use inorder_proto::internal::v1::{ForwardRequest, ForwardResponse, Greeting, Refusal, Task, task};
 use openraft::async_runtime::WatchReceiver;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -73,7 +72,8 @@ impl ForwardService for ForwardApi {
 
 fn greeting(replica: &Replica, leading: bool) -> ForwardResponse {
     let addresses = replica.members().into_iter().map(|member| member.address).collect();
-    ForwardResponse { tag: 0, kind: Some(Kind::Greeting(Greeting { leading, addresses })) }
+    let greeting = Greeting { leading, addresses, supported_engine_version: ENGINE_VERSION };
+    ForwardResponse { tag: 0, kind: Some(Kind::Greeting(greeting)) }
 }
 
 async fn serve(
@@ -114,9 +114,7 @@ fn admit(task: Task, is_client: bool, running: usize) -> Result<Task, Refusal> {
 async fn perform(leader: &Leader, tag: u64, task: Result<Task, Refusal>) -> ForwardResponse {
     let outcome = match task {
         Ok(task) => leader.perform(task).await,
-        Err(refusal) => Outcome {
-            kind: Some(outcome::Kind::Reply(Reply { kind: Some(reply::Kind::Refusal(refusal)) })),
-        },
+        Err(refusal) => refusals::outcome(refusal),
     };
     ForwardResponse { tag, kind: Some(Kind::Outcome(outcome)) }
 }

@@ -176,7 +176,7 @@ fn refusal(error: &Error) -> SettleResult {
         ErrorKind::LockLost => Status::LockLost,
         _ => Status::Refused,
     };
-    SettleResult { status: status.into(), detail: error.to_string(), cancel_requested: false }
+    SettleResult { status: status.into(), detail: error.to_string(), ..Default::default() }
 }
 
 /// Goes on past the retry window. That is safe here, because a lock can be ended only once.

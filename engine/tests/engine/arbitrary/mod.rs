@@ -5,8 +5,7 @@ mod requests;
 
 use inorder_proto::internal::v1::{Batch, Call, reply};
 use inorder_proto::v1::repair_request::Target;
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use requests::{QUEUES, Requests};
 
 use crate::kit::*;
@@ -23,6 +22,8 @@ fn learn(requests: &mut Requests, reply: reply::Kind) {
         | reply::Kind::Commit(CommitResponse { deliveries, .. }) => (deliveries, Vec::new()),
         _ => return,
     };
+    requests.passed_on.extend(deliveries.iter().filter_map(|delivery| delivery.message.clone()));
+    requests.passed_on.drain(..requests.passed_on.len().saturating_sub(8));
     requests.locks.extend(deliveries.into_iter().map(|delivery| delivery.lock));
     requests.locks.drain(..requests.locks.len().saturating_sub(8));
     requests.receipts.extend(receipts);
@@ -128,12 +129,9 @@ fn empty_out(world: &mut World) {
 #[test]
 fn no_request_panics_stalls_or_leaves_anything_behind() {
     for_seeds(12, |seed| {
-        let mut requests = Requests {
-            random: StdRng::seed_from_u64(seed),
-            locks: Vec::new(),
-            receipts: Vec::new(),
-        };
-        let mut world = World::new([]);
+        let mut requests = Requests::new(seed);
+        // One in three begins by the old rules, and is upgraded on the way.
+        let mut world = if seed % 3 == 0 { World::at_version(1, []) } else { World::new([]) };
         while world.call(requests.definitions()).is_err() {}
         let mut sequence = 0;
         for round in 0..400 {
@@ -145,6 +143,9 @@ fn no_request_panics_stalls_or_leaves_anything_behind() {
                 1 => world.pass(1.0),
                 _ => {}
             }
+            if round == 150 {
+                world.upgrade();
+            }
             if round % 40 == 0 {
                 audit(&world);
             }
@@ -155,8 +156,7 @@ fn no_request_panics_stalls_or_leaves_anything_behind() {
 
 #[test]
 fn extreme_clocks_and_sequences_are_safe() {
-    let mut requests =
-        Requests { random: StdRng::seed_from_u64(0), locks: Vec::new(), receipts: Vec::new() };
+    let mut requests = Requests::new(0);
     let mut world = World::new([queue("any", Order::BestEffort)]);
     for extreme in [0, 1, u64::MAX / 2, u64::MAX] {
         world.now.time_micros = extreme;

@@ -8,9 +8,9 @@ use inorder_proto::v1::repair_request::Target;
 use inorder_proto::v1::settlement::Action;
 use prost::Message as _;
 use prost_types::{Duration, Timestamp};
-use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 
 use crate::kit::*;
 use crate::with;
@@ -21,9 +21,16 @@ pub struct Requests {
     pub random: StdRng,
     pub locks: Vec<String>,
     pub receipts: Vec<Receipt>,
+    /// As they were delivered.
+    pub passed_on: Vec<Message>,
 }
 
 impl Requests {
+    pub fn new(seed: u64) -> Self {
+        let (locks, receipts, passed_on) = Default::default();
+        Self { random: StdRng::seed_from_u64(seed), locks, receipts, passed_on }
+    }
+
     pub fn chance(&mut self, chance: f64) -> bool {
         self.random.random_bool(chance)
     }
@@ -121,6 +128,11 @@ impl Requests {
     }
 
     fn message(&mut self) -> Message {
+        if self.chance(0.1)
+            && let Some(message) = self.passed_on.choose(&mut self.random)
+        {
+            return message.clone();
+        }
         let seconds =
             self.either(&[(EPOCH / SECOND) as i64 + 50], &[0, -1, 253_402_300_799, i64::MAX]);
         let at =
@@ -135,6 +147,7 @@ impl Requests {
             dedup_id: self.id(),
             schedule: self.duration(0.15).map(message::Schedule::Delay).or(at),
             ttl: self.duration(0.15),
+            origin: bytes(&self.text(&[""])),
         }
     }
 
@@ -166,7 +179,11 @@ impl Requests {
             4 | 5 => Action::Abandon(Abandon { error: self.id(), delay: self.duration(0.3) }),
             6 => release(),
             7 => reject(self.chance(0.5)),
-            _ => renew(self.duration(0.5)),
+            _ => Action::Renew(Renew {
+                lock_duration: self.duration(0.5),
+                worked: self.duration(0.5),
+                waiting: self.id(),
+            }),
         };
         Settlement { lock: self.lock(), action: self.either(&[Some(action)], &[None]) }
     }
@@ -177,7 +194,9 @@ impl Requests {
             let step = match *name {
                 "go" | "stop" => wait_step(name, self.pick(&["", "order"]), self.duration(0.6)),
                 "pause" => delay_step(name, self.pick(&[0.0, 3.0])),
-                _ => with!(step(name), max_attempts: self.maybe(0.3, |this| this.number(&[1, 2]))),
+                _ => {
+                    with!(step(name), max_attempts: self.maybe(0.3, |this| this.number(&[1, 2])), timeout: self.duration(0.2))
+                }
             };
             steps.extend(self.chance(0.6).then_some(step));
         }
@@ -209,21 +228,27 @@ impl Requests {
                 backoff: Some(Backoff { initial: self.duration(0.3), multiplier, max: self.duration(0.3) }),
                 on_exhausted: self.either(&[0, 1, 2], &[7]),
                 ttl: self.duration(0.15),
+                timeout: self.duration(0.2),
                 max_messages: self.number(&[0, 0, 12]).into(),
                 workflow: (index > 2).then_some(flow),
             );
             queues.extend(self.chance(0.93).then_some(definition));
         }
-        apply(queues, self.pick(&[0, 0, 0, 20_000]))
+        apply(queues, self.pick(&[0, 0, 6_000, 20_000]))
     }
 
     fn repair(&mut self) -> RepairRequest {
         let (queue, id) = self.stored();
+        let listed = Target::Listed(Ids { ids: self.several(3, |this| this.stored().1) });
         let targets =
-            [Some(Target::Id(id)), Some(Target::Key(self.key())), Some(Target::All(true))];
+            [Target::Id(id), Target::Key(self.key()), Target::All(true), listed].map(Some);
+        let action = self.either(&[1, 1, 2, 3, 4, 4, 5, 6, 6], &[0, 7]);
+        let rename = |this: &mut Self| (this.text(&["a", "b", "go"]), this.text(&["a", "b", "go"]));
         RepairRequest {
             queue,
-            action: self.either(&[1, 2, 3, 4], &[0, 5]),
+            action,
+            force: action == 1 && self.chance(0.5),
+            renames: self.several(usize::from(action == 6), rename).into_iter().collect(),
             target: self.either(&targets, &[None]),
             state: self.maybe(0.1, Self::state).unwrap_or(0),
             dry_run: self.chance(0.1),
@@ -236,7 +261,7 @@ impl Requests {
         let (request_id, then_receive) = (self.id(), self.maybe(0.3, Self::receive));
         let (messages, settlements) =
             (self.several(4, Self::message), self.several(4, Self::settlement));
-        match self.random.random_range(0..50) {
+        match self.random.random_range(0..53) {
             0..8 => SendRequest { queue: self.queue(), messages, request_id }.command(),
             8..20 => self.receive().command(),
             20..30 => SettleRequest { settlements, then_receive, request_id }.command(),
@@ -263,9 +288,9 @@ impl Requests {
             .command(),
             38..40 => {
                 let (queue, id) = self.stored();
-                CancelRequest { queue, id, request_id }.command()
+                CancelRequest { queue, id, request_id, forget: self.chance(0.3) }.command()
             }
-            40..44 => self.repair().command(),
+            40..44 | 50 | 51 => self.repair().command(),
             44 | 45 => SubscribeRequest {
                 filter: self.filter(),
                 name: self.text(&["x", "y"]),
@@ -276,6 +301,13 @@ impl Requests {
             46 => unsubscribe(&self.queue(), self.chance(0.5)).command(),
             47 => self.definitions().command(),
             48 => SetPausedRequest { queue: self.queue(), paused: self.chance(0.2) }.command(),
+            52 => {
+                use delete_key_states_request::Target;
+                let targets = [Some(Target::Key(self.key())), Some(Target::All(true))];
+                let (target, page_token) = (self.either(&targets, &[None]), self.page_token());
+                DeleteKeyStatesRequest { queue: self.queue(), target, page_token, request_id }
+                    .command()
+            }
             _ => Withdraw {}.command(),
         }
     }
@@ -287,7 +319,7 @@ impl Requests {
             0 => CountRequest { queue }.kind(),
             1 => GetRequest { queue, id, wait: self.duration(0.3) }.kind(),
             2 => GetDefinitionsRequest {}.kind(),
-            3 => ListQueuesRequest {}.kind(),
+            3 => ListQueuesRequest { page_size, page_token }.kind(),
             4 => ListSubscriptionsRequest { page_size, page_token }.kind(),
             5 => ListKeysRequest { queue, state, page_size, page_token }.kind(),
             6 | 7 => ListEntriesRequest {
@@ -300,6 +332,10 @@ impl Requests {
             }
             .kind(),
             8 => self.repair().kind(),
+            9 => {
+                let (key, omit_states) = (self.maybe(0.5, Self::key), self.chance(0.5));
+                ListKeyStatesRequest { queue, key, omit_states, page_size, page_token }.kind()
+            }
             _ => ExplainRequest { queue, id }.kind(),
         }
     }

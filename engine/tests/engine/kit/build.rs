@@ -112,7 +112,7 @@ pub fn subscribe(name: &str, pairs: &[(&str, &str)]) -> SubscribeRequest {
 }
 
 pub fn unsubscribe(handle: &str, force: bool) -> UnsubscribeRequest {
-    UnsubscribeRequest { handle: handle.into(), force }
+    UnsubscribeRequest { handle: handle.into(), force, ..Default::default() }
 }
 
 pub fn cancel(queue: &str, id: u64) -> CancelRequest {
@@ -179,5 +179,9 @@ pub fn reject(dead_letter: bool) -> Action {
 }
 
 pub fn renew(lock_duration: Option<Duration>) -> Action {
-    Action::Renew(Renew { lock_duration })
+    Action::Renew(Renew { lock_duration, ..Default::default() })
+}
+
+pub fn renew_after_working(worked: f64) -> Action {
+    Action::Renew(Renew { worked: seconds(worked), ..Default::default() })
 }

@@ -45,6 +45,7 @@ typed! { Request::command -> Command:
     Apply ApplyRequest ApplyResponse,
     Repair RepairRequest RepairResponse,
     SetPaused SetPausedRequest SetPausedResponse,
+    DeleteKeyStates DeleteKeyStatesRequest DeleteKeyStatesResponse,
     Withdraw Withdraw Withdraw,
 }
 
@@ -56,6 +57,7 @@ typed! { Question::kind -> query::Kind:
     ListSubscriptions ListSubscriptionsRequest ListSubscriptionsResponse,
     ListKeys ListKeysRequest ListKeysResponse,
     ListEntries ListEntriesRequest ListEntriesResponse,
+    ListKeyStates ListKeyStatesRequest ListKeyStatesResponse,
     Explain ExplainRequest ExplainResponse,
     Repair RepairRequest RepairResponse,
 }
@@ -144,7 +146,7 @@ impl World {
 
     /// The counts that are not zero, such as `ready=1 waiting=2`.
     pub fn counts(&self, queue: &str) -> String {
-        let CountResponse { total, ready, waiting, locked, delayed, blocked, dead } =
+        let CountResponse { total, ready, waiting, locked, delayed, blocked, dead, .. } =
             self.count(queue);
         assert_eq!(total, ready + waiting + locked + delayed + blocked);
         let names = ["ready", "waiting", "locked", "delayed", "blocked", "dead"];
@@ -215,7 +217,7 @@ impl World {
     }
 
     pub fn queues(&self) -> ListQueuesResponse {
-        self.ask(ListQueuesRequest {}).unwrap()
+        self.ask(ListQueuesRequest::default()).unwrap()
     }
 
     pub fn info(&self, queue: &str) -> QueueInfo {

@@ -9,7 +9,7 @@ mod counting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use inorder_engine::{Applied, Engine, Event, MemoryStore, Now, Replies, Store};
+use inorder_engine::{Applied, ENGINE_VERSION, Engine, Event, MemoryStore, Now, Replies, Store};
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{Batch, Call, Query, Refusal, query, reply};
 
@@ -37,15 +37,23 @@ pub struct World {
 
 impl World {
     pub fn new(queues: impl IntoIterator<Item = QueueDefinition>) -> Self {
-        Self::start(Some(MemoryStore::default()), queues)
+        Self::at_version(ENGINE_VERSION, queues)
+    }
+
+    pub fn at_version(
+        engine_version: u32,
+        queues: impl IntoIterator<Item = QueueDefinition>,
+    ) -> Self {
+        Self::start(engine_version, Some(MemoryStore::default()), queues)
     }
 
     /// With no follower, for tests with much in them.
     pub fn alone(queues: impl IntoIterator<Item = QueueDefinition>) -> Self {
-        Self::start(None, queues)
+        Self::start(ENGINE_VERSION, None, queues)
     }
 
     fn start(
+        engine_version: u32,
         follower: Option<MemoryStore>,
         queues: impl IntoIterator<Item = QueueDefinition>,
     ) -> Self {
@@ -59,7 +67,7 @@ impl World {
             events: Vec::new(),
             last: Applied::default(),
         };
-        world.elect();
+        world.apply(Batch { new_leader: true, engine_version, ..Default::default() });
         world.define(queues).unwrap();
         world
     }
@@ -149,6 +157,11 @@ impl World {
     pub fn elect(&mut self) {
         self.engine = Engine::load(&self.store);
         self.apply(Batch { new_leader: true, ..Default::default() });
+    }
+
+    /// The last member has been upgraded.
+    pub fn upgrade(&mut self) {
+        self.apply(Batch { engine_version: ENGINE_VERSION, ..Default::default() });
     }
 
     /// The leader's state is replaced by a copy of the follower's, made entry by entry.

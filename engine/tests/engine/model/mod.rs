@@ -24,6 +24,8 @@ struct Trial {
     /// The latest deliveries, live or stale.
     seen: Vec<Delivery>,
     now: u64,
+    /// Each holder that lost a lock, and when.
+    losses: Vec<(&'static str, u64)>,
     grace_ends: u64,
     last_id: u64,
     sequence: u64,
@@ -63,6 +65,7 @@ impl Trial {
             random,
             seen: Vec::new(),
             now: 0,
+            losses: Vec::new(),
             grace_ends: 5,
             last_id: 0,
             sequence: 0,
@@ -110,6 +113,9 @@ impl Trial {
                 ttl,
                 expires: None,
                 attempts: 0,
+                lost_locks: 0,
+                retried: false,
+                holder: ("", 0),
                 lock,
                 cancelled: false,
                 started: false,
@@ -123,29 +129,60 @@ impl Trial {
         SendBatch { queue: self.queues[at].name.into(), messages }
     }
 
+    fn locks_of(&self, holder: &str) -> Vec<Item> {
+        let items = self.queues.iter().flat_map(|queue| &queue.items);
+        items.filter(|item| item.is_locked() && item.holder.0 == holder).cloned().collect()
+    }
+
+    fn second_passes(&mut self) {
+        self.now += 1;
+        self.world.pass(1.0);
+        let crowded: Vec<_> =
+            ["x", "y", "z"].into_iter().filter(|it| self.locks_of(it).len() > 1).collect();
+        let losses = self.losses.clone();
+        let has_company = |&Item { holder: (holder, since), .. }: &Item| {
+            crowded.contains(&holder)
+                || losses.iter().any(|(loser, at)| *loser == holder && *at > since)
+        };
+        for queue in &mut self.queues {
+            let losers = queue.second_passes(self.now, self.grace_ends, has_company);
+            self.losses.extend(losers.into_iter().map(|holder| (holder, self.now)));
+        }
+    }
+
     fn receive(&mut self) {
         let at = self.below(4);
         let (most, runs) = (1 + self.below(4), !self.queues[at].is_workflow);
         let per_key = if runs { 1 + self.below(3) } else { 1 };
         let held = self.seen.choose(&mut self.random).filter(|_| runs).cloned();
-        let queue = &mut self.queues[at];
+        let stranger = ["x", "y", "z"][self.below(3)];
+        let queue = &self.queues[at];
         let live = held.as_ref().filter(|held| {
             queue.get(held.id).is_some_and(|item| item.is_locked() && item.lock == held.lock)
         });
-        let expected = queue.receive(most, per_key, live.map(|held| held.id), self.now);
+        let live = live.map(|held| held.id);
+        let holder = live.map_or(stranger, |id| queue.get(id).unwrap().holder.0);
+        let mut suspects = queue.ready_suspects();
+        suspects.retain(|_| !self.locks_of(holder).iter().any(Item::is_suspect));
         let held_locks = held.into_iter().map(|held| held.lock).collect();
-        let request = with!(receive(queue.name, most as u32), max_per_key: per_key as u32, held_locks: held_locks);
-        assert_eq!(self.world.available(request.clone()) == Some(0), expected.is_empty());
+        let request = with!(receive(queue.name, most as u32), max_per_key: per_key as u32, held_locks: held_locks, consumer: holder.into());
+        let available = self.world.available(request.clone());
         let deliveries = self.call(request).unwrap().deliveries;
+        // Whose turn it is among suspects depends on fractions of a second, which the model lacks.
+        let suspect =
+            deliveries.iter().map(|delivery| delivery.id).find(|id| suspects.contains(id));
+        let suspect = suspect.or(suspects.first().copied());
+        let expected = self.queues[at].receive(most, per_key, live, suspect, self.now);
+        assert_eq!(available == Some(0), expected.is_empty());
         assert_eq!(deliveries.iter().map(|delivery| delivery.id).collect::<Vec<_>>(), expected);
         for delivery in deliveries {
             let item = self.queues[at].item(delivery.id);
             assert_eq!(
                 (text(&delivery.message), delivery.attempt),
-                (format!("{}{}", item.key, item.id), item.attempts + 1)
+                (format!("{}{}", item.key, item.id), item.attempts + item.lost_locks + 1)
             );
             assert!(delivery.progress.as_ref().is_none_or(|progress| progress.step == item.step));
-            item.lock = delivery.lock.clone();
+            (item.lock, item.holder) = (delivery.lock.clone(), (holder, self.now));
             self.seen.push(delivery);
         }
         self.seen.drain(..self.seen.len().saturating_sub(8));
@@ -253,6 +290,7 @@ impl Trial {
             let item = queue.item(id);
             match action {
                 Retry => {
+                    (item.lost_locks, item.retried) = (0, true);
                     (item.place, item.attempts, item.expires) =
                         (Place::Queued, 0, item.ttl.map(|ttl| self.now + ttl))
                 }
@@ -280,7 +318,7 @@ impl Trial {
     }
 
     fn step(&mut self) {
-        match self.below(40) {
+        match self.below(44) {
             0..5 => {
                 let SendBatch { queue, messages } = self.sends();
                 assert_eq!(
@@ -295,13 +333,7 @@ impl Trial {
             31..34 => self.repair(),
             34 => self.elect(),
             35 => self.world.install_snapshot(),
-            _ => {
-                self.now += 1;
-                self.world.pass(1.0);
-                self.queues
-                    .iter_mut()
-                    .for_each(|queue| queue.second_passes(self.now, self.grace_ends));
-            }
+            _ => self.second_passes(),
         }
     }
 
@@ -310,13 +342,13 @@ impl Trial {
             let mut expected: Vec<_> = queue
                 .items
                 .iter()
-                .map(|item| (item.id, queue.state(item), item.attempts))
+                .map(|item| (item.id, queue.state(item), item.attempts, item.lost_locks))
                 .collect();
             expected.sort_unstable();
             let entries = self.world.recounted(queue.name);
             let found: Vec<_> = entries
                 .iter()
-                .map(|entry| (entry.id, entry.state(), entry.attempts_used))
+                .map(|entry| (entry.id, entry.state(), entry.attempts_used, entry.lost_locks))
                 .collect();
             assert_eq!(found, expected, "in {}", queue.name);
         }

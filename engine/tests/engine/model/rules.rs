@@ -23,7 +23,11 @@ pub struct Item {
     pub ttl: Option<u64>,
     pub expires: Option<u64>,
     pub attempts: u32,
+    pub lost_locks: u32,
+    pub retried: bool,
     pub lock: String,
+    /// Who locked it last, and when.
+    pub holder: (&'static str, u64),
     pub cancelled: bool,
     pub started: bool,
     /// A workflow has the steps `a` and `b`, and `undo` on failure.
@@ -47,6 +51,10 @@ pub struct Queue {
 impl Item {
     pub fn is_locked(&self) -> bool {
         matches!(self.place, Place::Locked { .. })
+    }
+
+    pub fn is_suspect(&self) -> bool {
+        self.lost_locks >= 2
     }
 
     fn is_in_line(&self) -> bool {
@@ -101,6 +109,8 @@ impl Queue {
         self.items.push(Item {
             place: Place::Queued,
             attempts: 0,
+            lost_locks: 0,
+            retried: false,
             expires: item.ttl.map(|ttl| now + ttl),
             ..item
         });
@@ -110,21 +120,32 @@ impl Queue {
         self.items.retain(|item| item.id != id);
     }
 
+    pub fn ready_suspects(&self) -> Vec<u64> {
+        let suspects = self.items.iter().filter(|item| item.is_suspect());
+        suspects.filter(|item| self.state(item) == State::Ready).map(|item| item.id).collect()
+    }
+
     /// The ids that a Receive locks, in order.
     pub fn receive(
         &mut self,
         most: usize,
         per_key: usize,
         held: Option<u64>,
+        suspect: Option<u64>,
         now: u64,
     ) -> Vec<u64> {
         let ready =
-            self.items.iter().filter(|item| self.state(item) == State::Ready).map(|item| item.id);
+            self.items.iter().filter(|item| self.state(item) == State::Ready && !item.is_suspect());
+        let ready = suspect.into_iter().chain(ready.map(|item| item.id));
         let heads: Vec<u64> = held.map(|id| self.line(id)[0]).into_iter().chain(ready).collect();
         let mut taken = Vec::new();
         for head in heads {
             let mut line = self.line(head);
-            line.truncate(if self.item(head).attempts > 0 { 1 } else { usize::MAX });
+            line.truncate(if self.item(head).attempts + self.item(head).lost_locks > 0 {
+                1
+            } else {
+                usize::MAX
+            });
             line.retain(|id| !self.get(*id).unwrap().is_locked());
             line.truncate(per_key.min(most - taken.len()));
             let place = match self.item(head).place {
@@ -157,7 +178,7 @@ impl Queue {
         if item.step != "a" {
             return item.place = Place::Finished(item.ending);
         }
-        (item.step, item.attempts, item.place) = ("b", 0, Place::Queued);
+        (item.step, item.attempts, item.lost_locks, item.place) = ("b", 0, 0, Place::Queued);
         if item.cancelled {
             self.cancel(id);
         }
@@ -181,11 +202,28 @@ impl Queue {
         if self.item(id).cancelled {
             self.cancel(id);
         } else if self.item(id).has_expired(now) {
-            self.item(id).place = Place::Dead;
+            self.expire(id);
         }
     }
 
-    /// With no `delay`, the backoff is 1 s, then 2 s.
+    fn expire(&mut self, id: u64) {
+        let (blocks, item) = (self.blocks, self.item(id));
+        let has_failed = item.attempts + item.lost_locks > 0 || item.retried;
+        item.place = if blocks && has_failed { Place::Blocked } else { Place::Dead };
+    }
+
+    fn lose_lock(&mut self, id: u64, had_company: bool, now: u64) {
+        let item = self.item(id);
+        let free = if item.attempts + 1 == MAX_ATTEMPTS { 3 } else { 2 };
+        if !had_company || item.lost_locks >= free {
+            return self.fail(id, Some(0), now);
+        }
+        item.lost_locks += 1;
+        self.item(id).started = self.is_workflow;
+        self.release(id, now);
+    }
+
+    /// With no `delay`, the backoff is a little over 1 s, then 2 s, so it shows a second later.
     pub fn fail(&mut self, id: u64, delay: Option<u64>, now: u64) {
         self.item(id).attempts += 1;
         let attempts = self.item(id).attempts;
@@ -194,7 +232,7 @@ impl Queue {
         }
         self.release_behind(id, now);
         self.item(id).started = self.is_workflow;
-        let delay = delay.unwrap_or(attempts.into());
+        let delay = delay.unwrap_or(u64::from(attempts) + 1);
         self.unlock(id, if delay == 0 { Place::Queued } else { Place::Backoff(now + delay) }, now);
     }
 
@@ -221,11 +259,18 @@ impl Queue {
 
     fn undo(&mut self, id: u64, ending: State) {
         let item = self.item(id);
-        (item.step, item.ending, item.attempts) = ("undo", ending, 0);
+        (item.step, item.ending, item.attempts, item.lost_locks) = ("undo", ending, 0, 0);
         (item.place, item.cancelled) = (Place::Queued, false);
     }
 
-    pub fn second_passes(&mut self, now: u64, grace_ends: u64) {
+    /// Returns the holders that lost a lock.
+    pub fn second_passes(
+        &mut self,
+        now: u64,
+        grace_ends: u64,
+        has_company: impl Fn(&Item) -> bool,
+    ) -> Vec<&'static str> {
+        let mut losers = Vec::new();
         let mut ids: Vec<u64> = self.items.iter().map(|item| item.id).collect();
         ids.sort_unstable();
         for id in ids {
@@ -238,15 +283,16 @@ impl Queue {
                     if owed_grace && now < grace_ends {
                         self.set_run(id, Place::Locked { deadline: grace_ends, owed_grace: false });
                     } else {
-                        self.fail(id, Some(0), now);
+                        losers.push(self.item(id).holder.0);
+                        let had_company = has_company(self.item(id));
+                        self.lose_lock(id, had_company, now);
                     }
                 }
                 _ => {}
             }
         }
-        self.items
-            .iter_mut()
-            .filter(|item| item.has_expired(now))
-            .for_each(|item| item.place = Place::Dead);
+        let expired = self.items.iter().filter(|item| item.has_expired(now));
+        expired.map(|item| item.id).collect::<Vec<_>>().into_iter().for_each(|id| self.expire(id));
+        losers
     }
 }

@@ -23,6 +23,14 @@ class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STATE_SUCCEEDED: _ClassVar[State]
     STATE_FAILED: _ClassVar[State]
     STATE_CANCELLED: _ClassVar[State]
+
+class Awaiting(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    AWAITING_UNSPECIFIED: _ClassVar[Awaiting]
+    AWAITING_SCHEDULE: _ClassVar[Awaiting]
+    AWAITING_BACKOFF: _ClassVar[Awaiting]
+    AWAITING_DELAY: _ClassVar[Awaiting]
+    AWAITING_NOTIFICATION: _ClassVar[Awaiting]
 STATE_UNSPECIFIED: State
 STATE_READY: State
 STATE_WAITING: State
@@ -33,9 +41,14 @@ STATE_DEAD: State
 STATE_SUCCEEDED: State
 STATE_FAILED: State
 STATE_CANCELLED: State
+AWAITING_UNSPECIFIED: Awaiting
+AWAITING_SCHEDULE: Awaiting
+AWAITING_BACKOFF: Awaiting
+AWAITING_DELAY: Awaiting
+AWAITING_NOTIFICATION: Awaiting
 
 class Message(_message.Message):
-    __slots__ = ("body", "properties", "key", "dedup_id", "delay", "deliver_time", "ttl")
+    __slots__ = ("body", "properties", "key", "dedup_id", "delay", "deliver_time", "ttl", "origin")
     class PropertiesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -50,6 +63,7 @@ class Message(_message.Message):
     DELAY_FIELD_NUMBER: _ClassVar[int]
     DELIVER_TIME_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
     body: bytes
     properties: _containers.ScalarMap[str, str]
     key: str
@@ -57,17 +71,24 @@ class Message(_message.Message):
     delay: _duration_pb2.Duration
     deliver_time: _timestamp_pb2.Timestamp
     ttl: _duration_pb2.Duration
-    def __init__(self, body: _Optional[bytes] = ..., properties: _Optional[_Mapping[str, str]] = ..., key: _Optional[str] = ..., dedup_id: _Optional[str] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., deliver_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    origin: bytes
+    def __init__(self, body: _Optional[bytes] = ..., properties: _Optional[_Mapping[str, str]] = ..., key: _Optional[str] = ..., dedup_id: _Optional[str] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., deliver_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., origin: _Optional[bytes] = ...) -> None: ...
 
 class Receipt(_message.Message):
-    __slots__ = ("queue", "id", "duplicate")
+    __slots__ = ("queue", "id", "duplicate", "cancelled", "dead", "key_overridden")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    KEY_OVERRIDDEN_FIELD_NUMBER: _ClassVar[int]
     queue: str
     id: int
     duplicate: bool
-    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., duplicate: bool = ...) -> None: ...
+    cancelled: bool
+    dead: bool
+    key_overridden: bool
+    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., duplicate: bool = ..., cancelled: bool = ..., dead: bool = ..., key_overridden: bool = ...) -> None: ...
 
 class SendRequest(_message.Message):
     __slots__ = ("queue", "messages", "request_id")
@@ -116,7 +137,7 @@ class ReceiveResponse(_message.Message):
     def __init__(self, deliveries: _Optional[_Iterable[_Union[Delivery, _Mapping]]] = ...) -> None: ...
 
 class Delivery(_message.Message):
-    __slots__ = ("queue", "id", "message", "enqueue_time", "attempt", "max_attempts", "last_error", "lock", "lock_duration", "key_state", "progress", "follows", "independent")
+    __slots__ = ("queue", "id", "message", "enqueue_time", "attempt", "max_attempts", "last_error", "lock", "lock_duration", "key_state", "progress", "follows", "independent", "timeout")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -130,6 +151,7 @@ class Delivery(_message.Message):
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     FOLLOWS_FIELD_NUMBER: _ClassVar[int]
     INDEPENDENT_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     queue: str
     id: int
     message: Message
@@ -143,7 +165,8 @@ class Delivery(_message.Message):
     progress: Progress
     follows: bool
     independent: bool
-    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., enqueue_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attempt: _Optional[int] = ..., max_attempts: _Optional[int] = ..., last_error: _Optional[str] = ..., lock: _Optional[str] = ..., lock_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., key_state: _Optional[bytes] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., follows: bool = ..., independent: bool = ...) -> None: ...
+    timeout: _duration_pb2.Duration
+    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., enqueue_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attempt: _Optional[int] = ..., max_attempts: _Optional[int] = ..., last_error: _Optional[str] = ..., lock: _Optional[str] = ..., lock_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., key_state: _Optional[bytes] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., follows: bool = ..., independent: bool = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("step", "outputs", "notifications", "revision", "failed_step", "failure")
@@ -222,13 +245,17 @@ class Reject(_message.Message):
     def __init__(self, error: _Optional[str] = ..., dead_letter: bool = ...) -> None: ...
 
 class Renew(_message.Message):
-    __slots__ = ("lock_duration",)
+    __slots__ = ("lock_duration", "worked", "waiting")
     LOCK_DURATION_FIELD_NUMBER: _ClassVar[int]
+    WORKED_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
     lock_duration: _duration_pb2.Duration
-    def __init__(self, lock_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    worked: _duration_pb2.Duration
+    waiting: str
+    def __init__(self, lock_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., worked: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., waiting: _Optional[str] = ...) -> None: ...
 
 class SettleResult(_message.Message):
-    __slots__ = ("status", "detail", "cancel_requested")
+    __slots__ = ("status", "detail", "cancel_requested", "full")
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         STATUS_UNSPECIFIED: _ClassVar[SettleResult.Status]
@@ -244,10 +271,12 @@ class SettleResult(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     CANCEL_REQUESTED_FIELD_NUMBER: _ClassVar[int]
+    FULL_FIELD_NUMBER: _ClassVar[int]
     status: SettleResult.Status
     detail: str
     cancel_requested: bool
-    def __init__(self, status: _Optional[_Union[SettleResult.Status, str]] = ..., detail: _Optional[str] = ..., cancel_requested: bool = ...) -> None: ...
+    full: bool
+    def __init__(self, status: _Optional[_Union[SettleResult.Status, str]] = ..., detail: _Optional[str] = ..., cancel_requested: bool = ..., full: bool = ...) -> None: ...
 
 class SettleRequest(_message.Message):
     __slots__ = ("settlements", "then_receive", "request_id")
@@ -306,7 +335,17 @@ class CountRequest(_message.Message):
     def __init__(self, queue: _Optional[str] = ...) -> None: ...
 
 class CountResponse(_message.Message):
-    __slots__ = ("total", "ready", "waiting", "locked", "delayed", "blocked", "dead")
+    __slots__ = ("total", "ready", "waiting", "locked", "delayed", "blocked", "dead", "lines", "order_by")
+    class Lines(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        LINES_UNSPECIFIED: _ClassVar[CountResponse.Lines]
+        LINES_NONE: _ClassVar[CountResponse.Lines]
+        LINES_PER_KEY: _ClassVar[CountResponse.Lines]
+        LINES_ONE: _ClassVar[CountResponse.Lines]
+    LINES_UNSPECIFIED: CountResponse.Lines
+    LINES_NONE: CountResponse.Lines
+    LINES_PER_KEY: CountResponse.Lines
+    LINES_ONE: CountResponse.Lines
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     WAITING_FIELD_NUMBER: _ClassVar[int]
@@ -314,6 +353,8 @@ class CountResponse(_message.Message):
     DELAYED_FIELD_NUMBER: _ClassVar[int]
     BLOCKED_FIELD_NUMBER: _ClassVar[int]
     DEAD_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    ORDER_BY_FIELD_NUMBER: _ClassVar[int]
     total: int
     ready: int
     waiting: int
@@ -321,10 +362,12 @@ class CountResponse(_message.Message):
     delayed: int
     blocked: int
     dead: int
-    def __init__(self, total: _Optional[int] = ..., ready: _Optional[int] = ..., waiting: _Optional[int] = ..., locked: _Optional[int] = ..., delayed: _Optional[int] = ..., blocked: _Optional[int] = ..., dead: _Optional[int] = ...) -> None: ...
+    lines: CountResponse.Lines
+    order_by: str
+    def __init__(self, total: _Optional[int] = ..., ready: _Optional[int] = ..., waiting: _Optional[int] = ..., locked: _Optional[int] = ..., delayed: _Optional[int] = ..., blocked: _Optional[int] = ..., dead: _Optional[int] = ..., lines: _Optional[_Union[CountResponse.Lines, str]] = ..., order_by: _Optional[str] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("queue", "id", "state", "message", "enqueue_time", "attempts_used", "last_error", "consumer", "due_time", "progress")
+    __slots__ = ("queue", "id", "state", "message", "enqueue_time", "attempts_used", "last_error", "consumer", "due_time", "progress", "awaiting", "max_attempts", "lock_time", "waiting", "lost_locks", "suspect", "on_failure_pending", "step_retired")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -335,6 +378,14 @@ class Entry(_message.Message):
     CONSUMER_FIELD_NUMBER: _ClassVar[int]
     DUE_TIME_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    AWAITING_FIELD_NUMBER: _ClassVar[int]
+    MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    LOCK_TIME_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
+    LOST_LOCKS_FIELD_NUMBER: _ClassVar[int]
+    SUSPECT_FIELD_NUMBER: _ClassVar[int]
+    ON_FAILURE_PENDING_FIELD_NUMBER: _ClassVar[int]
+    STEP_RETIRED_FIELD_NUMBER: _ClassVar[int]
     queue: str
     id: int
     state: State
@@ -345,7 +396,15 @@ class Entry(_message.Message):
     consumer: str
     due_time: _timestamp_pb2.Timestamp
     progress: Progress
-    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., state: _Optional[_Union[State, str]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., enqueue_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attempts_used: _Optional[int] = ..., last_error: _Optional[str] = ..., consumer: _Optional[str] = ..., due_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ...) -> None: ...
+    awaiting: Awaiting
+    max_attempts: int
+    lock_time: _timestamp_pb2.Timestamp
+    waiting: str
+    lost_locks: int
+    suspect: bool
+    on_failure_pending: bool
+    step_retired: bool
+    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., state: _Optional[_Union[State, str]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., enqueue_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attempts_used: _Optional[int] = ..., last_error: _Optional[str] = ..., consumer: _Optional[str] = ..., due_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., awaiting: _Optional[_Union[Awaiting, str]] = ..., max_attempts: _Optional[int] = ..., lock_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., waiting: _Optional[str] = ..., lost_locks: _Optional[int] = ..., suspect: bool = ..., on_failure_pending: bool = ..., step_retired: bool = ...) -> None: ...
 
 class GetRequest(_message.Message):
     __slots__ = ("queue", "id", "wait")
@@ -364,18 +423,38 @@ class GetResponse(_message.Message):
     def __init__(self, entry: _Optional[_Union[Entry, _Mapping]] = ...) -> None: ...
 
 class CancelRequest(_message.Message):
-    __slots__ = ("queue", "id", "request_id")
+    __slots__ = ("queue", "id", "request_id", "forget")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
     queue: str
     id: int
     request_id: str
-    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., request_id: _Optional[str] = ...) -> None: ...
+    forget: bool
+    def __init__(self, queue: _Optional[str] = ..., id: _Optional[int] = ..., request_id: _Optional[str] = ..., forget: bool = ...) -> None: ...
 
 class CancelResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("outcome", "forgotten")
+    class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        OUTCOME_UNSPECIFIED: _ClassVar[CancelResponse.Outcome]
+        OUTCOME_WITHDRAWN: _ClassVar[CancelResponse.Outcome]
+        OUTCOME_WHEN_LOCK_ENDS: _ClassVar[CancelResponse.Outcome]
+        OUTCOME_RUNS_ON_FAILURE: _ClassVar[CancelResponse.Outcome]
+        OUTCOME_ALREADY_FAILING: _ClassVar[CancelResponse.Outcome]
+        OUTCOME_ALREADY_CANCELLED: _ClassVar[CancelResponse.Outcome]
+    OUTCOME_UNSPECIFIED: CancelResponse.Outcome
+    OUTCOME_WITHDRAWN: CancelResponse.Outcome
+    OUTCOME_WHEN_LOCK_ENDS: CancelResponse.Outcome
+    OUTCOME_RUNS_ON_FAILURE: CancelResponse.Outcome
+    OUTCOME_ALREADY_FAILING: CancelResponse.Outcome
+    OUTCOME_ALREADY_CANCELLED: CancelResponse.Outcome
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    outcome: CancelResponse.Outcome
+    forgotten: bool
+    def __init__(self, outcome: _Optional[_Union[CancelResponse.Outcome, str]] = ..., forgotten: bool = ...) -> None: ...
 
 class PublishRequest(_message.Message):
     __slots__ = ("notifications", "require_match", "request_id")
@@ -431,12 +510,14 @@ class SubscribeResponse(_message.Message):
     def __init__(self, handle: _Optional[str] = ...) -> None: ...
 
 class UnsubscribeRequest(_message.Message):
-    __slots__ = ("handle", "force")
+    __slots__ = ("handle", "force", "request_id")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     handle: str
     force: bool
-    def __init__(self, handle: _Optional[str] = ..., force: bool = ...) -> None: ...
+    request_id: str
+    def __init__(self, handle: _Optional[str] = ..., force: bool = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class UnsubscribeResponse(_message.Message):
     __slots__ = ()

@@ -1,0 +1,113 @@
+//! Moving an instance from an older step list to the one in force, where it stands.
+
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+
+use inorder_proto::internal::v1::PartRecord;
+use inorder_proto::v1::State;
+
+use super::Stored;
+use crate::refusal::{Cause, Result, quoted, refuse};
+use crate::state::{Change, Queue, Revision, StepKind, decode, encode, keys};
+
+/// The current name of each step, by its old one.
+pub type Renames = BTreeMap<String, String>;
+
+pub struct Migration {
+    step: u32,
+    renamed: Renames,
+}
+
+/// The index in `new` of the step that has this index in `old`.
+fn counterpart(old: &Revision, new: &Revision, renames: &Renames, index: usize) -> Option<usize> {
+    let step = &old.steps[index];
+    let named = |list: &Revision, name: &str| list.steps.iter().position(|it| *it.name == *name);
+    let is_taken = |name: &str| renames.values().any(|renamed| renamed == name);
+    let is_on_failure = index >= old.on_failure;
+    let in_same_place = || {
+        let place = if is_on_failure { index - old.on_failure + new.on_failure } else { index };
+        let name = &new.steps.get(place)?.name;
+        (named(old, name).is_none() && !is_taken(name)).then_some(place)
+    };
+    let found = match renames.get(&*step.name) {
+        Some(name) => named(new, name),
+        None if is_taken(&step.name) => None,
+        None => named(new, &step.name).or_else(in_same_place),
+    };
+    found.filter(|found| {
+        (*found >= new.on_failure) == is_on_failure
+            && discriminant(&new.steps[*found].kind) == discriminant(&step.kind)
+    })
+}
+
+impl Stored {
+    pub fn is_outdated(&self, queue: &Queue) -> bool {
+        let followed = self.record.instance.as_ref().map(|instance| instance.revision);
+        followed != queue.current().map(|(number, _)| number)
+            && !self.is_finished()
+            && !self.record.dead_on_arrival
+    }
+
+    pub fn migration(&self, queue: &Queue, renames: &Renames) -> Result<Migration> {
+        let (Some(instance), Some((_, new)), true) =
+            (&self.record.instance, queue.current(), self.is_outdated(queue))
+        else {
+            return Err(refuse(Cause::NotOutdated, [&self.id]));
+        };
+        let (old, at) = (&queue.revisions[&instance.revision], instance.step as usize);
+        let places: Vec<_> =
+            (0..old.steps.len()).map(|index| counterpart(old, new, renames, index)).collect();
+        let refused =
+            |cause, index: usize| refuse(cause, [&self.id, &quoted(&old.steps[index].name)]);
+        let mut step = 0;
+        if instance.started || self.state() == State::Locked {
+            step = places[at].ok_or_else(|| refused(Cause::NoMatchingStep, at))?;
+            let changes_side = |index: &usize| {
+                places[*index].is_some_and(|place| place.cmp(&step) != index.cmp(&at))
+            };
+            if let Some(index) = old.list_of(instance.step).find(changes_side) {
+                return Err(refused(Cause::StepsReordered, index));
+            }
+        }
+        let names = (old.steps.iter().zip(places))
+            .filter_map(|(step, place)| Some((&step.name, &new.steps[place?].name)));
+        let renamed = names
+            .filter(|(old, new)| old != new)
+            .map(|(old, new)| (old.to_string(), new.to_string()));
+        Ok(Migration { step: step as u32, renamed: renamed.collect() })
+    }
+}
+
+impl Change<'_> {
+    pub fn migrate(&mut self, queue: &Queue, mut message: Stored, migration: Migration) {
+        let Migration { step, renamed } = migration;
+        let rename = |name: String| renamed.get(&name).cloned().unwrap_or(name);
+        for index in (0..message.instance().parts).filter(|_| !renamed.is_empty()) {
+            let key = keys::part(queue.number, message.id, index);
+            let stored = self.view().store.get(&key).expect("an instance has its parts");
+            let part: PartRecord = decode(stored.clone());
+            if renamed.contains_key(&part.step) {
+                let part = encode(&PartRecord { step: rename(part.step), ..part });
+                let bytes = &mut message.record.encoded_bytes;
+                *bytes = *bytes + part.len() as u32 - stored.len() as u32;
+                self.replace(key, Some(stored), part);
+            }
+        }
+        let instance = message.instance();
+        (instance.revision, instance.step) = (queue.current().expect("it is a workflow").0, step);
+        instance.failed_step = rename(std::mem::take(&mut instance.failed_step));
+        let notified = std::mem::take(&mut instance.notified_micros).into_iter();
+        instance.notified_micros = notified.map(|(name, due)| (rename(name), due)).collect();
+        self.listen(queue, &mut message, None);
+        // A wait keeps its deadline, unless the trigger lacks what the step now correlates by.
+        let step = queue.step_of(&message.record).expect("it is unfinished");
+        let waits_in_vain = matches!(step.kind, StepKind::WaitFor { .. })
+            && message.notified(step).is_none()
+            && !message.is_listening(step);
+        match message.state() {
+            State::Ready => self.resume(queue, message),
+            State::Delayed if waits_in_vain && message.is_head() => self.resume(queue, message),
+            _ => self.save(queue, message),
+        }
+    }
+}

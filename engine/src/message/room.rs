@@ -1,0 +1,148 @@
+//! The quota. It counts all that is stored, and there is always a way out from under it.
+//!
+//! New work is refused at the quota. Work that finishes what was accepted goes on up to a ceiling a
+//! quarter higher, and past that if it stores no more than it frees. Before either is refused,
+//! history and expired memos give way.
+
+use std::collections::BTreeSet;
+
+use inorder_proto::internal::v1::Refusal;
+use inorder_proto::v1::State;
+
+use crate::legacy::Old;
+use crate::limits::{FORGETS_MAX, RECLAIMS_MAX, TIMER_WRITES_MAX};
+use crate::refusal::{Cause, Result, quoted, refuse};
+use crate::state::keys::Timeline;
+use crate::state::{Change, Queue, View};
+
+impl View<'_> {
+    /// Whether a workflow must finish the instances that it has begun before it begins more. An
+    /// output is never refused, since its step is done, so this is what bounds them.
+    pub fn holds_back(self, queue: &Queue, step: &str) -> bool {
+        self.counters(queue).tally.output_bytes > 0
+            && self.memory.is_past_ceiling()
+            && queue.opens_with(step)
+    }
+
+    /// What is remembered, then the largest queue and what it holds, unless the first is more.
+    fn usage(self) -> Vec<String> {
+        let slots = self.memory.slots.values();
+        let in_queues: u64 = slots.clone().map(|slot| slot.counters.tally.stored_bytes).sum();
+        let remembered = self.memory.record.stored_bytes - in_queues;
+        let mut usage = vec![remembered.to_string()];
+        let largest = slots.max_by_key(|slot| slot.counters.tally.stored_bytes);
+        if let Some(slot) = largest.filter(|_| in_queues >= remembered) {
+            let (counters, tally) = (&slot.counters, &slot.counters.tally);
+            let counts = [
+                tally.stored_bytes,
+                counters.total(),
+                counters.count(State::Dead),
+                tally.key_states,
+            ];
+            usage.push(quoted(&slot.queue.name));
+            usage.extend(counts.map(|count| count.to_string()));
+        }
+        usage
+    }
+}
+
+impl Change<'_> {
+    pub fn no_room(&self) -> Refusal {
+        let mut refusal = match self.disk_full {
+            true => refuse(Cause::DiskFull, []),
+            false => refuse(Cause::Quota, [&self.memory.record.quota_bytes]),
+        };
+        refusal.facts.extend(self.view().usage());
+        refusal
+    }
+
+    /// Whether even finishing work may store no more.
+    pub fn is_out_of_room(&self) -> bool {
+        (self.disk_full || self.memory.is_past_ceiling())
+            && !self.view().keeps(Old::QuotaBindsOnlySends)
+    }
+
+    /// Runs `command` as [`Self::atomically`] does, and refuses it if there is no room for what it stores.
+    pub fn within_quota<T>(&mut self, command: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        if self.view().keeps(Old::QuotaBindsOnlySends) {
+            return self.atomically(command);
+        }
+        let mut has_made_room = false;
+        loop {
+            let (before, was_out_of_room) =
+                (self.memory.record.stored_bytes, self.is_out_of_room());
+            let mut excess = None;
+            self.finishes_work = false;
+            let result = self.atomically(|change| {
+                let done = command(change)?;
+                let after = change.memory.record.stored_bytes;
+                let fits = after <= before
+                    || change.finishes_work && !was_out_of_room
+                    || !change.disk_full && change.excess_over_quota() == 0;
+                excess = (!fits).then(|| change.excess_over_quota());
+                if fits { Ok(done) } else { Err(Refusal::default()) }
+            });
+            let Some(excess) = excess else { return result };
+            // History does not give way to a request that is larger than all that is stored.
+            if has_made_room
+                || !(1..=before).contains(&excess)
+                || !self.reclaim(before - excess, RECLAIMS_MAX)
+            {
+                return Err(self.no_room());
+            }
+            has_made_room = true;
+        }
+    }
+
+    fn excess_over_quota(&self) -> u64 {
+        match self.memory.record.quota_bytes {
+            0 => 0,
+            quota => self.memory.record.stored_bytes.saturating_sub(quota),
+        }
+    }
+
+    /// Called by each part of a call that has stored something.
+    pub fn check_quota_by_old_rule(&self) -> Result<()> {
+        let is_full = self.disk_full || self.excess_over_quota() > 0;
+        if is_full && self.view().keeps(Old::QuotaBindsOnlySends) {
+            Err(self.no_room())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn keep_under_ceiling(&mut self) {
+        if self.memory.is_past_ceiling() && !self.view().keeps(Old::QuotaBindsOnlySends) {
+            self.reclaim(self.memory.ceiling_bytes(), TIMER_WRITES_MAX);
+        }
+    }
+
+    /// Deletes expired memos and then the oldest history, `limit` records of each at most, until no
+    /// more than `goal_bytes` are stored. True if it got there.
+    fn reclaim(&mut self, goal_bytes: u64, limit: usize) -> bool {
+        let stored = |change: &Self| change.memory.record.stored_bytes;
+        for _ in 0..limit / FORGETS_MAX {
+            let before = stored(self);
+            self.forget_expired(if before > goal_bytes { FORGETS_MAX } else { 0 });
+            if stored(self) == before {
+                break;
+            }
+        }
+        let slots = self.memory.declared.values().map(|number| self.memory.slot(*number));
+        let mut oldest: BTreeSet<_> = (slots.filter(|it| it.counters.finished() > 0))
+            .map(|slot| (slot.counters.earliest(Timeline::History), slot.queue.number))
+            .collect();
+        for _ in 0..limit {
+            let Some((_, number)) = oldest.pop_first().filter(|_| stored(self) > goal_bytes) else {
+                break;
+            };
+            let queue = self.memory.slot(number).queue.clone();
+            let id = self.first_on(number, Timeline::History).expect("history is indexed");
+            self.erase(&queue, self.view().linked(&queue, id));
+            if self.first_on(number, Timeline::History).is_some() {
+                oldest.insert((self.view().counters(&queue).earliest(Timeline::History), number));
+            }
+        }
+        stored(self) <= goal_bytes
+    }
+}

@@ -1,0 +1,87 @@
+//! What a call may ask for only once every member of the group understands it.
+//!
+//! A member drops the fields that it does not know, and would do something else than was asked. So
+//! whoever hands a call to a member that may be older checks it here first.
+//!
+//! Fields that a client fills in by itself are not features, since an upgrade must refuse no
+//! worker: an engine version that lacks them ignores them.
+
+use tonic::Code;
+
+use crate::internal::v1::call::Command;
+use crate::internal::v1::{Refusal, query, task};
+use crate::v1::repair_request::Target;
+use crate::v1::{Definitions, RepairAction, RepairRequest};
+
+/// The reason of the refusal.
+pub const UPGRADE_PENDING: &str = "UPGRADE_PENDING";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feature {
+    pub name: &'static str,
+    pub engine_version: u32,
+}
+
+impl Feature {
+    /// Refuses unless a group or member at `engine_version` has the feature.
+    pub fn check(self, engine_version: u32) -> Result<(), Refusal> {
+        let Self { name, engine_version: needed } = self;
+        if engine_version >= needed {
+            return Ok(());
+        }
+        let message = format!(
+            "{name} needs engine version {needed}, which begins once every replica runs a release \
+             that has it and is up. Finish the upgrade; `inorder cluster status` shows the version."
+        );
+        Err(Refusal::new(Code::FailedPrecondition, UPGRADE_PENDING, message))
+    }
+}
+
+fn second(name: &'static str) -> Feature {
+    Feature { name, engine_version: 2 }
+}
+
+/// The newest feature that a task uses.
+pub fn of_task(task: &task::Kind) -> Option<Feature> {
+    match task {
+        task::Kind::Call(call) => of_command(call.command.as_ref()?),
+        task::Kind::Query(query) => of_query(query.kind.as_ref()?),
+        _ => None,
+    }
+}
+
+pub fn of_query(query: &query::Kind) -> Option<Feature> {
+    match query {
+        query::Kind::Repair(request) => of_repair(request),
+        query::Kind::ListKeyStates(_) => Some(second("Listing key state")),
+        _ => None,
+    }
+}
+
+pub fn of_command(command: &Command) -> Option<Feature> {
+    match command {
+        Command::Apply(request) => of_definitions(request.definitions.as_ref()?),
+        Command::Cancel(request) => request.forget.then(|| second("A cancel with forget")),
+        Command::Repair(request) => of_repair(request),
+        Command::DeleteKeyStates(_) => Some(second("Deleting key state")),
+        _ => None,
+    }
+}
+
+pub fn of_definitions(definitions: &Definitions) -> Option<Feature> {
+    let has_timeout = definitions.queues.iter().any(|queue| {
+        let mut steps = queue.workflow.iter().flat_map(|it| it.steps.iter().chain(&it.on_failure));
+        queue.timeout.is_some() || steps.any(|step| step.timeout.is_some())
+    });
+    has_timeout.then(|| second("The setting timeout"))
+}
+
+fn of_repair(request: &RepairRequest) -> Option<Feature> {
+    Some(second(match request.action() {
+        RepairAction::Purge => "A purge",
+        RepairAction::Migrate => "A migration",
+        _ if request.force => "A retry with force",
+        _ if matches!(request.target, Some(Target::Listed(_))) => "A repair of listed ids",
+        _ => return None,
+    }))
+}
