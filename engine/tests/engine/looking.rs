@@ -190,3 +190,13 @@ fn explain_follows_an_instance_through_its_steps() {
         steps
     );
 }
+
+#[test]
+fn queues_are_listed_in_pages() {
+    let world = World::new(["a", "b", "c"].map(|name| queue(name, Order::Strict)));
+    let first = world.ask(ListQueuesRequest { page_size: 2, ..Default::default() }).unwrap();
+    let second =
+        world.ask(ListQueuesRequest { page_size: 2, page_token: first.next_page_token }).unwrap();
+    assert_eq!((first.queues.len(), second.next_page_token.len()), (2, 0));
+    assert_eq!([first.queues, second.queues].concat(), world.queues().queues);
+}

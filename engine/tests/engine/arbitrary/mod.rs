@@ -126,32 +126,34 @@ fn empty_out(world: &mut World) {
     );
 }
 
+/// One in three begins by the old rules, and is upgraded on the way.
+pub fn history(seed: u64) -> World {
+    let mut requests = Requests::new(seed);
+    let mut world = if seed.is_multiple_of(3) { World::at_version(1, []) } else { World::new([]) };
+    while world.call(requests.definitions()).is_err() {}
+    let mut sequence = 0;
+    for round in 0..400 {
+        one_batch(&mut world, &mut requests, &mut sequence);
+        drop(world.query(requests.query()));
+        world.available(requests.receive());
+        match requests.random.random_range(0..10) {
+            0 => world.skip(requests.pick(&[0.5, 5.0, 70.0])),
+            1 => world.pass(1.0),
+            _ => {}
+        }
+        if round == 150 {
+            world.upgrade();
+        }
+        if round % 40 == 0 {
+            audit(&world);
+        }
+    }
+    world
+}
+
 #[test]
 fn no_request_panics_stalls_or_leaves_anything_behind() {
-    for_seeds(12, |seed| {
-        let mut requests = Requests::new(seed);
-        // One in three begins by the old rules, and is upgraded on the way.
-        let mut world = if seed % 3 == 0 { World::at_version(1, []) } else { World::new([]) };
-        while world.call(requests.definitions()).is_err() {}
-        let mut sequence = 0;
-        for round in 0..400 {
-            one_batch(&mut world, &mut requests, &mut sequence);
-            drop(world.query(requests.query()));
-            world.available(requests.receive());
-            match requests.random.random_range(0..10) {
-                0 => world.skip(requests.pick(&[0.5, 5.0, 70.0])),
-                1 => world.pass(1.0),
-                _ => {}
-            }
-            if round == 150 {
-                world.upgrade();
-            }
-            if round % 40 == 0 {
-                audit(&world);
-            }
-        }
-        empty_out(&mut world);
-    });
+    for_seeds(12, |seed| empty_out(&mut history(seed)));
 }
 
 #[test]

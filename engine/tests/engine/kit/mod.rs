@@ -33,6 +33,8 @@ pub struct World {
     pub events: Vec<Event>,
     /// What the last batch reported.
     pub last: Applied,
+    /// What the follower has applied.
+    pub logged: Vec<Batch>,
 }
 
 impl World {
@@ -66,6 +68,7 @@ impl World {
             disk_full: false,
             events: Vec::new(),
             last: Applied::default(),
+            logged: Vec::new(),
         };
         world.apply(Batch { new_leader: true, engine_version, ..Default::default() });
         world.define(queues).unwrap();
@@ -76,6 +79,7 @@ impl World {
         let Now { time_micros, unix_micros } = self.now;
         let batch = Batch { time_micros, unix_micros, disk_full: self.disk_full, ..batch };
         if let Some(store) = &mut self.follower {
+            self.logged.push(batch.clone());
             let applied = Engine::load(store).apply(store, batch.clone(), Replies::Skipped);
             assert!(
                 applied.replies.is_empty() && applied.events.is_empty() && applied.ended.is_empty()
