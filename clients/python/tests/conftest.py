@@ -45,7 +45,7 @@ def working(request):
         return handler if is_plain else adapted
 
     @contextmanager
-    def working(address, queue, handler=None, steps=None, retry_window=60, **settings):
+    def working(address, queue, handler=None, steps=None, retry_window=None, **settings):
         form = inorder if is_plain else inorder.aio
         client = form.Client(address, retry_window=retry_window)
         worker, stop = client.worker(queue, **settings), threading.Event()

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import urllib.request
@@ -37,6 +38,10 @@ def until(probe):
         assert time.monotonic() < end, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def drained(client, queue):
+    until(lambda: client.count(queue).total == 0)
 
 
 def run(*command, **options):
@@ -81,6 +86,18 @@ class Node:
 
     def cli(self, *args):
         return run(BINARY, *args, "--addr", self.address)
+
+    def declare(self, **spec):
+        """Replaces all definitions, with `queues` and `workflows` as in a QueueSet."""
+        queueset = {
+            "apiVersion": "inorder.dev/v1",
+            "kind": "QueueSet",
+            "metadata": {"name": "test"},
+        }
+        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+            json.dump(queueset | {"spec": spec}, file)
+            file.flush()
+            self.cli("apply", "-f", file.name)
 
 
 class Cluster(contextlib.ExitStack):

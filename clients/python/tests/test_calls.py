@@ -1,8 +1,11 @@
 """Single calls, subscriptions, and errors that name their cause."""
 
 import pickle
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -10,7 +13,8 @@ from google.rpc import error_details_pb2, status_pb2
 
 import inorder
 from harness import DEADLINE, free_address, until
-from inorder import Message, State, _calls, rpc
+from inorder import Message, State, _calls, _connection, rpc
+from inorder._runtime import Threads
 from inorder.v1 import queue_pb2 as pb
 
 
@@ -20,7 +24,7 @@ def test_a_message_arrives_as_it_was_sent(client):
     assert client.send("keyed", sent).duplicate
     (delivery,) = client.receive("keyed", 5, consumer="me", lock_duration=300.5)
     assert (delivery.id, delivery.attempt, delivery.text) == (receipt.id, 1, "żółć")
-    assert delivery.message == sent
+    assert delivery.message == replace(sent, ttl=None)
     assert "missing" not in delivery.properties
     assert client.get("keyed", receipt.id).consumer == "me"
     client.settle(delivery.complete(key_state="state"))
@@ -38,6 +42,26 @@ def test_scheduled_messages_wait_and_can_be_cancelled(client):
     assert abs(due - later) < timedelta(minutes=5)
     client.cancel("jobs", first.id)
     assert client.count("jobs").total == 1
+
+
+def test_a_cancelled_message_stays_dropped_until_its_id_is_forgotten(client):
+    reminder = Message(dedup_id="reminder", delay=3600)
+    first = client.send("jobs", reminder)
+    assert client.get("jobs", first.id).awaiting == inorder.Awaiting.AWAITING_SCHEDULE
+    assert not client.send("jobs", reminder).cancelled
+    answer = client.cancel("jobs", first.id)
+    assert (answer.outcome, answer.forgotten) == (inorder.CancelResponse.OUTCOME_WITHDRAWN, False)
+    repeat = client.send("jobs", reminder)
+    assert (repeat.id, repeat.duplicate, repeat.cancelled) == (first.id, True, True)
+    assert client.cancel("jobs", first.id, forget=True).forgotten
+    assert not client.send("jobs", reminder).duplicate
+
+
+def test_receipts_tell_of_a_dead_copy_and_an_overridden_key(dev, client):
+    dev.declare(queues=[{"name": "accounts", "orderBy": "account", "filter": {"to": "accounts"}}])
+    (copy,) = client.publish(Message(properties={"to": "accounts"}))
+    assert copy.dead
+    assert client.send("accounts", Message(key="a", properties={"account": "b"})).key_overridden
 
 
 def test_a_wait_may_be_longer_than_one_call_allows(client, monkeypatch):
@@ -114,6 +138,32 @@ def test_a_missing_sidecar_is_named():
     for call in client.connect, lambda: client.send("q", ""):
         with pytest.raises(inorder.UnavailableError, match=client.address):
             call()
+
+
+def test_a_send_gives_up_before_a_web_server_does_and_a_producer_goes_on(monkeypatch):
+    now = 0.0
+
+    async def sleep(self, seconds):
+        nonlocal now
+        now += seconds
+
+    monkeypatch.setattr(_connection, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(Threads, "sleep", sleep)
+    client = inorder.Client(free_address())
+    with pytest.raises(inorder.UnavailableError):
+        client.send("q", "")
+    assert 15 <= now < 16
+    assert isinstance(client.producer("q").send("").exception(DEADLINE), inorder.UnavailableError)
+    assert 75 <= now < 77
+
+
+def test_a_frozen_sidecar_holds_a_send_no_longer_than_its_window(dev, monkeypatch):
+    monkeypatch.setattr(_connection, "SHORTEST_FIRST_TRY", 0)
+    monkeypatch.setattr(_connection, "TRY_SECONDS", 3600)
+    client = inorder.Client(dev.address, retry_window=0.5)
+    dev.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(inorder.UnavailableError, match="Deadline"):
+        client.send("jobs", "")
 
 
 def test_the_address_comes_from_the_environment_and_no_proxy_is_used(dev, monkeypatch):

@@ -4,8 +4,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import inorder
-from harness import DEADLINE, until
+from harness import DEADLINE, drained, until
 from inorder import Done, Message
+from inorder._runtime import Asyncio
 
 BODIES = [str(number) for number in range(200)]
 
@@ -74,3 +75,35 @@ def test_a_commit_whose_answer_is_lost_happens_once(client, relay):
         relay.cut()
         (receipt,) = committing.result(DEADLINE)
     assert [delivery.id for delivery in client.receive("out", 9)] == [receipt.id]
+
+
+def test_a_repeated_unsubscribe_spares_a_new_subscription_of_that_name(client, relay):
+    subscription = inorder.Client(relay.address).subscribe("all", {})
+    relay.losing = True
+    with ThreadPoolExecutor(1) as pool:
+        ending = pool.submit(subscription.unsubscribe, force=True)
+        until(lambda: not client.publish(""))
+        client.subscribe("all", {})
+        relay.cut()
+        ending.result(DEADLINE)
+    assert client.publish("")
+
+
+def test_a_worker_gets_the_locks_of_an_answer_lost_for_its_whole_window(
+    client, working, monkeypatch
+):
+    invoke, lost, attempts = Asyncio.invoke, [], []
+
+    async def lose_the_first_delivery(self, *call):
+        response = await invoke(self, *call)
+        if response.deliveries and not lost:
+            lost.append(response)
+            raise inorder.UnavailableError("the connection broke")
+        return response
+
+    monkeypatch.setattr(Asyncio, "invoke", lose_the_first_delivery)
+    client.send("jobs", "")
+    settings = {"retry_window": 0, "lock_duration": 3600}
+    with working(client.address, "jobs", lambda job: attempts.append(job.attempt), **settings):
+        drained(client, "jobs")
+    assert lost and attempts == [1]

@@ -1,3 +1,4 @@
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,7 +33,7 @@ def test_threads_can_share_a_publisher(client):
     assert len({receipt.id for (receipt,) in results}) == client.count("strict").total == 100
 
 
-def test_a_refused_message_fails_alone_and_a_flush_reports_it_once(client):
+def test_a_message_with_no_key_fails_alone_and_a_flush_reports_it_once(client):
     producer = client.producer("keyed")
     sent = [producer.send(Message(key="" if number == 7 else "k")) for number in range(20)]
     with pytest.raises(inorder.InvalidError, match="key"):
@@ -70,9 +71,22 @@ def test_an_outage_fails_everything_that_waits(monkeypatch):
     assert all(isinstance(each.exception(DEADLINE), inorder.UnavailableError) for each in sent)
 
 
-def test_a_script_that_never_flushes_loses_nothing(client):
-    script = f"""import inorder
-producer = inorder.Client({client.address!r}).producer("jobs")
-for _ in range(2000): producer.send("")"""
-    run(sys.executable, "-c", script)
-    assert client.count("jobs").total == 2000
+@pytest.mark.parametrize(
+    "script",
+    [
+        "fill(inorder.Client())",
+        "with inorder.Client() as client: fill(client)",
+        "async def main(): fill(inorder.aio.Client())\nasyncio.run(main())",
+        "async def main():\n async with inorder.aio.Client() as client: fill(client)\n"
+        "asyncio.run(main())",
+    ],
+    ids=["plain", "plain-closed", "asyncio", "asyncio-closed"],
+)
+def test_a_script_that_never_flushes_loses_nothing(client, script):
+    fill = """import asyncio, inorder
+def fill(client):
+    producer = client.producer("jobs")
+    for _ in range(2500): producer.send("")
+"""
+    run(sys.executable, "-c", fill + script, env=os.environ | {"INORDER_ADDR": client.address})
+    assert client.count("jobs").total == 2500

@@ -77,16 +77,38 @@ def test_an_exception_uses_an_attempt_so_poison_runs_out(client):
     assert "ValueError: invalid literal" in entry.last_error
 
 
-def test_a_refused_commit_changes_nothing_but_the_attempt(client):
+@pytest.mark.parametrize(
+    ("target", "error", "attempt"),
+    [("tiny", inorder.FullError, 1), ("nope", inorder.NotFoundError, 2)],
+)
+def test_a_refused_commit_uses_an_attempt_unless_it_only_lacked_room(
+    client, target, error, attempt
+):
     client.send("jobs", "1")
-    with pytest.raises(inorder.FullError), client.transaction() as tx:
+    with pytest.raises(error), client.transaction() as tx:
         tx.try_dequeue("jobs")
-        for queue in "out", "tiny", "tiny", "tiny":
+        for queue in "out", target, target, target:
             tx.enqueue(queue, "")
         tx.commit()
     (again,) = client.receive("jobs")
-    assert (again.attempt, client.count("out").total) == (2, 0)
-    assert "the commit was refused" in again.last_error
+    assert (again.attempt, client.count("out").total) == (attempt, 0)
+    assert ("the commit was refused" in again.last_error) == (attempt == 2)
+
+
+def test_another_calls_lack_of_room_uses_no_attempt(client):
+    client.send("jobs", "1")
+    with pytest.raises(inorder.FullError), client.transaction() as tx:
+        tx.try_dequeue("jobs")
+        client.send_all("tiny", ["", "", ""])
+    assert client.receive("jobs")[0].attempt == 1
+
+
+def test_a_message_that_is_put_back_in_its_queue_is_no_duplicate(client):
+    client.send("jobs", Message("1", dedup_id="d"))
+    with client.transaction() as tx:
+        tx.enqueue("jobs", tx.try_dequeue("jobs").message)
+        assert not tx.commit()[0].duplicate
+    assert client.count("jobs").total == 1
 
 
 def test_a_commit_after_the_lock_expired_is_refused(client):

@@ -9,14 +9,10 @@ from collections import defaultdict
 import pytest
 
 import inorder
-from harness import DEADLINE, until
+from harness import DEADLINE, drained, until
 from inorder import Done, Interrupt, Message, State
 from inorder._runtime import Asyncio
 from inorder.v1 import queue_pb2 as pb
-
-
-def drained(client, queue):
-    until(lambda: client.count(queue).total == 0)
 
 
 def test_steps_run_in_turn_and_see_earlier_outputs(client, working):
@@ -55,8 +51,8 @@ def test_each_way_to_fail_has_its_own_effect(client, working):
     def handler(job):
         if job.text == "released" and releases:
             raise releases.pop()
-        results = {"dict": {}, "huge": Done(key_state=bytes(1 << 20)), "full": Done()}
-        results["full"].send("tiny", "").send("tiny", "").send("tiny", "")
+        results = {"dict": {}, "huge": Done(key_state=bytes(1 << 20)), "gone": Done()}
+        results["gone"].send("sub/gone", "")
         if job.text in results:
             return results[job.text]
         raise {
@@ -69,7 +65,7 @@ def test_each_way_to_fail_has_its_own_effect(client, working):
         "raised": (State.STATE_BLOCKED, 3, "KeyError"),
         "dict": (State.STATE_BLOCKED, 3, "not dict"),
         "huge": (State.STATE_BLOCKED, 3, "result was refused"),
-        "full": (State.STATE_BLOCKED, 3, "tiny"),
+        "gone": (State.STATE_BLOCKED, 3, "sub/gone"),
         "delayed": (State.STATE_DELAYED, 1, "later"),
         "rejected": (State.STATE_BLOCKED, 0, "never"),
         "released": (State.STATE_DEAD, 0, "aside"),
@@ -210,8 +206,8 @@ def test_twenty_stops_under_load_use_no_attempt(client, working):
 def test_a_stop_frees_what_a_lost_answer_had_locked(client, working, monkeypatch):
     invoke, swallowed, handled = Asyncio.invoke, [], []
 
-    async def never_answer_a_poll(self, method, request, timeout):
-        response = await invoke(self, method, request, timeout)
+    async def never_answer_a_poll(self, method, request, *rest):
+        response = await invoke(self, method, request, *rest)
         if isinstance(request, pb.ReceiveRequest) and request.HasField("wait"):
             swallowed.extend(response.deliveries)
             await asyncio.Future()

@@ -1,7 +1,7 @@
 """Durable queues and ordered workflows. `inorder.aio` has the asyncio form of this client."""
 
 from . import aio, rpc
-from ._connection import ADDRESS_VARIABLE, DEFAULT_ADDRESS
+from ._channel import ADDRESS_VARIABLE, DEFAULT_ADDRESS
 from ._delivery import Delivery
 from ._errors import (
     DeniedError,
@@ -14,16 +14,19 @@ from ._errors import (
     PreconditionError,
     UnavailableError,
 )
+from ._failure import Failure, Reject, Release, Retry
 from ._message import Filter, Message
 from ._plain import Client, Producer, Subscription, Transaction
 from ._worker.job import Interrupt, Job
-from ._worker.outcome import Done, Failure, Reject, Release, Retry
+from ._worker.outcome import Done
 from ._worker.worker import Worker
-from .v1.queue_pb2 import Entry, Receipt, Settlement, SettleResult, State
+from .v1.queue_pb2 import Awaiting, CancelResponse, Entry, Receipt, Settlement, SettleResult, State
 
 __all__ = [
     "ADDRESS_VARIABLE",
     "DEFAULT_ADDRESS",
+    "Awaiting",
+    "CancelResponse",
     "Client",
     "Delivery",
     "DeniedError",

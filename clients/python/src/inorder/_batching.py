@@ -4,21 +4,24 @@ There is no timer: a message that finds the producer idle leaves at once, and th
 while a request is in flight leave together in the next.
 """
 
-import asyncio
-import concurrent.futures
+import os
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
+from . import rpc
 from ._calls import publish_batch, send_batch
-from ._connection import Connection
-from ._errors import Error, FullError, InvalidError, UnavailableError
+from ._confirmation import Confirmation
+from ._connection import Connection, log
+from ._errors import Error, FullError, InvalidError
 from ._limits import BATCH_BYTES, BATCH_ITEMS, batch_len
 from ._message import Sendable, to_wire
-from ._runtime import Future, Runtime
+from ._runtime import Future
+from ._stops import Describe, Stops
 from .v1 import queue_pb2 as pb
 
 # Enough to fill one request while another is on its way. More would only make batches smaller.
@@ -34,17 +37,31 @@ class Unsent:
     ticket: int
     message: pb.Message
     size: int
-    confirmation: Future
+    confirmation: Confirmation
 
 
 class Batcher:
     """Its lock is never held while waiting, or while a future's callbacks run."""
 
-    def __init__(self, runtime: Runtime, store: Store, max_requests: int) -> None:
-        self._runtime = runtime
-        self._store = store
+    def __init__(self, connection: Connection, queue: str | None, ordered: bool) -> None:
+        """With no `queue`, it publishes. Subscriptions are strict, so that is all one line."""
+        self._runtime = connection.runtime
+        connection = connection.in_background(connection.runtime.steadfast())
+        self._store: Store = partial(publish_batch, connection)
+        self._describe: Describe | None = None
+        if queue is not None:
+            self._store = partial(send_batch, connection, queue)
+            self._describe = lambda: connection.call_once(rpc.COUNT, pb.CountRequest(queue=queue))
+        self._name = "notifications" if queue is None else repr(queue)
+        self._ordered = ordered
         # With one, a batch is stored before the next leaves, whatever is retried.
-        self._max_requests = max_requests
+        self._max_requests = 1 if ordered else UNORDERED_REQUESTS
+        self.start_empty()
+        _BATCHERS.add(self)
+
+    def start_empty(self) -> None:
+        """A forked child does so too: what waited at the fork is the parent's to send."""
+        self._stops = Stops(self._describe)
         self._lock = threading.Lock()
         self._unsent: deque[Unsent] = deque()
         self._unsent_bytes = 0
@@ -56,18 +73,9 @@ class Batcher:
         self._unreported: Exception | None = None
         self._last_outage: Exception | None = None
 
-    @classmethod
-    def for_queue(cls, connection: Connection, queue: str, ordered: bool) -> "Batcher":
-        store = partial(send_batch, connection, queue)
-        return cls(connection.runtime, store, 1 if ordered else UNORDERED_REQUESTS)
-
-    @classmethod
-    def for_notifications(cls, connection: Connection) -> "Batcher":
-        return cls(connection.runtime, partial(publish_batch, connection), 1)
-
     def send(self, message: Sendable) -> Any:
         """Returns the runtime's kind of future."""
-        wire, confirmation = to_wire(message), self._runtime.future()
+        wire, confirmation = to_wire(message), self._runtime.confirmation()
         size = wire.ByteSize()
         with self._lock:
             self._unsent.append(Unsent(self._next_ticket, wire, size, confirmation))
@@ -89,7 +97,7 @@ class Batcher:
         if self._last_outage is not None and self._last_outage is not outage:
             raise self._last_outage
 
-    async def _drain(self) -> None:
+    async def drain(self) -> None:
         """Waits for the fate of what has been sent so far."""
         end = self._next_ticket
 
@@ -101,18 +109,23 @@ class Batcher:
 
     async def flush(self) -> None:
         """Waits for all that has been sent, and raises the first failure since the last flush."""
-        await self._drain()
+        await self.drain()
         with self._lock:
             error, self._unreported = self._unreported, None
         if error is not None:
+            self.resume()
             raise error
+
+    def resume(self) -> None:
+        if not self._stops.is_clear():
+            self._stops.resume(self._next_ticket)
 
     async def leave(self, raised: type[BaseException] | None) -> None:
         """Ends a `with` block. An exception from inside it is not hidden, nor Ctrl-C held up."""
         if raised is None:
             await self.flush()
         elif issubclass(raised, Exception):
-            await self._drain()
+            await self.drain()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while True:
@@ -125,11 +138,7 @@ class Batcher:
     async def _pump(self) -> None:
         while batch := self._next_batch():
             try:
-                await self._store_batch([unsent for unsent in batch if _claim(unsent)])
-            except asyncio.CancelledError:
-                self._fail_all(batch, UnavailableError("the event loop ended before the send did"))
-                self._pumps -= 1
-                raise
+                await self._store_batch([unsent for unsent in batch if unsent.confirmation.claim()])
             finally:
                 with self._lock:
                     self._in_flight.remove(batch[0].ticket)
@@ -159,12 +168,14 @@ class Batcher:
         """A refusal does not name its message, so a refused batch is halved until it does."""
         parts = [batch] if batch else []
         while parts:
-            part = parts.pop()
+            if not (part := await self._passing(parts.pop())):
+                continue
             try:
                 receipts = await self._store([unsent.message for unsent in part])
             except Exception as error:
                 if isinstance(error, Error) and error.is_transient:
-                    return self._fail_all(batch, error)
+                    rest = [unsent for later in reversed(parts) for unsent in later]
+                    return self._fail_all(part + rest, error)
                 if isinstance(error, InvalidError | FullError) and len(part) > 1:
                     parts += [part[len(part) // 2 :], part[: len(part) // 2]]
                 else:
@@ -173,24 +184,57 @@ class Batcher:
                 for unsent, receipt in zip(part, receipts, strict=True):
                     if not unsent.confirmation.done():
                         unsent.confirmation.set_result(receipt)
+        if batch:
+            self._stops.forget_before(batch[-1].ticket + 1)
 
-    def _fail_all(self, batch: list[Unsent], error: Exception) -> None:
-        """What waits behind a batch of unknown fate must not be stored around it."""
+    async def _passing(self, part: list[Unsent]) -> list[Unsent]:
+        """Fails those that are behind a failed message, and returns the others."""
+        if self._stops.is_clear():
+            return part
+        await self._stops.catch_up()
+        passing = []
+        for unsent in part:
+            if error := self._stops.error_for(unsent.ticket, unsent.message):
+                self._tell(unsent, error)
+            else:
+                passing.append(unsent)
+        return passing
+
+    def _fail_all(self, messages: list[Unsent], error: Exception) -> None:
+        """After an outage, the backlog does not wait out the retry window batch by batch."""
         with self._lock:
             behind, self._unsent, self._unsent_bytes = self._unsent, deque(), 0
             self._last_outage = error
-        self._fail(batch + [unsent for unsent in behind if _claim(unsent)], error)
+        self._fail(messages + [unsent for unsent in behind if unsent.confirmation.claim()], error)
 
     def _fail(self, messages: list[Unsent], error: Exception) -> None:
+        log.warning("the producer of %s failed to send %d: %s", self._name, len(messages), error)
+        # Every line is stopped before any sender can see an error and open it.
+        for unsent in messages if self._ordered else ():
+            self._stops.failed(unsent.ticket, unsent.message, error)
+        for unsent in messages:
+            self._tell(unsent, error)
+
+    def _tell(self, unsent: Unsent, error: Exception) -> None:
         with self._lock:
             self._unreported = self._unreported or error
-        for unsent in messages:
-            if not unsent.confirmation.done():
-                unsent.confirmation.set_exception(error)
+        if self._ordered:
+            unsent.confirmation.on_seen = partial(self._seen, unsent)
+        if not unsent.confirmation.done():
+            unsent.confirmation.set_exception(error)
+
+    def _seen(self, unsent: Unsent) -> None:
+        unsent.confirmation.on_seen = None
+        self._stops.seen(unsent.ticket, unsent.message, self._next_ticket)
 
 
-def _claim(unsent: Unsent) -> bool:
-    """False if the sender has withdrawn the message."""
-    if isinstance(unsent.confirmation, concurrent.futures.Future):
-        return unsent.confirmation.set_running_or_notify_cancel()
-    return not unsent.confirmation.cancelled()
+_BATCHERS: WeakSet[Batcher] = WeakSet()
+
+
+def _empty_all() -> None:
+    for batcher in _BATCHERS:
+        batcher.start_empty()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_empty_all)

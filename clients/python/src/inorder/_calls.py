@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.empty_pb2 import Empty
 
-from . import rpc
+from . import _process, rpc
 from ._connection import HEALTH, Connection
 from ._delivery import Delivery
 from ._errors import Error, InvalidError, LockLostError, PreconditionError
@@ -85,7 +85,7 @@ class Calls:
                 lock_duration=wire_duration(lock_duration),
                 max_per_key=max_per_key,
                 steps=steps,
-                consumer=consumer,
+                consumer=consumer or _process.current().consumer,
             )
             if deliveries := (await self._connection.call(rpc.RECEIVE, request)).deliveries:
                 return [Delivery(wire) for wire in deliveries]
@@ -120,9 +120,14 @@ class Calls:
                 break
         return entry
 
-    async def cancel(self, queue: str, id: int) -> None:
-        """Withdraws a message. A locked one goes when its lock ends, unless that finishes it."""
-        await self._connection.call(rpc.CANCEL, pb.CancelRequest(queue=queue, id=id))
+    async def cancel(self, queue: str, id: int, *, forget: bool = False) -> pb.CancelResponse:
+        """Withdraws a message. A locked one goes when its lock ends, unless that finishes it.
+
+        `forget` also frees its dedup id, even if it was cancelled before. The answer has the
+        `outcome`, and whether an id was `forgotten`.
+        """
+        request = pb.CancelRequest(queue=queue, id=id, forget=forget)
+        return await self._connection.call(rpc.CANCEL, request)
 
 
 async def send_batch(

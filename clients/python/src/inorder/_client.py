@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
+from weakref import WeakSet
 
 import grpc
 
+from ._batching import Batcher
 from ._connection import Connection
 from ._message import Seconds
 from ._runtime import Runtime
@@ -21,16 +23,18 @@ class BaseClient(Generic[WorkerType]):
         self,
         address: str | None = None,
         *,
-        retry_window: Seconds = 60,
+        retry_window: Seconds | None = None,
         channel: grpc.Channel | None = None,
     ) -> None:
         """A client of the sidecar at `HOST:PORT`, which need not be up yet.
 
         The default is `$INORDER_ADDR`, or else 127.0.0.1:7400. A call that loses the sidecar, finds
         no quorum or meets overload is repeated for `retry_window` (at most 90 s), and takes effect
-        once. With a `channel` of your own, such as one with TLS, `address` only names it in errors.
+        once. By default that is 15 s, and 60 s for producers and workers. With a `channel` of your
+        own, such as one with TLS, `address` only names it in errors.
         """
         self._connection = Connection(self._runtime, address, retry_window, channel)
+        self._producers: WeakSet[Batcher] = WeakSet()
 
     @property
     def address(self) -> str:
@@ -39,10 +43,24 @@ class BaseClient(Generic[WorkerType]):
     @property
     def channel(self) -> grpc.Channel:
         """The connection itself, for stubs of the admin and cluster services."""
-        return self._connection.channel
+        return self._connection.channel.get()
 
     def close(self) -> None:
         self._connection.channel.close()
+
+    def _batcher(self, queue: str | None, ordered: bool = True) -> Batcher:
+        """Of a queue, or else of notifications."""
+        self._producers.add(batcher := Batcher(self._connection, queue, ordered))
+        return batcher
+
+    async def _leave(self, raised: type[BaseException] | None) -> None:
+        """Ends a `with` block. Closing would fail what producers still hold, so that goes first."""
+        try:
+            if raised is None or issubclass(raised, Exception):
+                for batcher in list(self._producers):
+                    await batcher.drain()
+        finally:
+            self.close()
 
     def worker(
         self,
@@ -63,8 +81,9 @@ class BaseClient(Generic[WorkerType]):
             max_per_key: How many consecutive messages of a key to lock at once. They are handled
                 one by one, without waiting for each completion to be stored. Not for workflows.
             lock_duration: How soon others get a message if this process dies. Default: the queue's.
-            consumer: The name that operators see on this worker's locks. Default: the pod's.
-            wait_for_queue: Wait for an unknown queue to be declared, and do not fail.
+            consumer: The name that operators see on this worker's locks. Default: the pod's,
+                followed by what tells this process from others.
+            wait_for_queue: Wait for a queue that is unknown at the start, and do not fail.
         """
         plan = Plan(
             self._connection,

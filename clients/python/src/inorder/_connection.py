@@ -1,44 +1,36 @@
-"""The channel to a sidecar, and the retries that make a call take effect once."""
+"""Calls to a sidecar, and the retries that make one take effect once."""
 
 import copy
 import logging
 import os
 import random
-import re
 import secrets
 import time
-from typing import Any
 
 import grpc
 from google.protobuf.empty_pb2 import Empty
 
-from ._errors import Error, InvalidError, UnavailableError, from_status
+from ._channel import ADDRESS_VARIABLE, DEFAULT_ADDRESS, Channel
+from ._errors import Error, UnavailableError, from_status
 from ._limits import RETRY_WINDOW_SECONDS
 from ._message import Seconds, seconds, seconds_of
+from ._process import Turn
 from ._runtime import Runtime
 from .rpc import Request, Response, Rpc
 
-DEFAULT_ADDRESS = "127.0.0.1:7400"
-ADDRESS_VARIABLE = "INORDER_ADDR"
-
 FIRST_PAUSE = 0.01
 LONGEST_PAUSE = 0.5
-# On top of a call's own wait. A sidecar holds a call for 10 s while it looks for a leader.
+# The default retry windows. A caller that waits, such as a web request, must hear of an outage
+# before its own timeout, which is commonly 30 s. Producers and workers can sit out a restart.
+CALLER_WINDOW_SECONDS = 15.0
+BACKGROUND_WINDOW_SECONDS = 60.0
+# On top of a call's own wait. A sidecar holds a call for 10 s while it looks for a leader, which
+# the first try outlasts. Later ones end with the retry window.
 TRY_SECONDS = 25.0
+SHORTEST_FIRST_TRY = 15.0
+SHORTEST_LATER_TRY = 1.0
 
 HEALTH = Rpc("/grpc.health.v1.Health/Check", Empty, Empty)
-
-CHANNEL_OPTIONS = [
-    # The sidecar is next door, whatever http_proxy says.
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-    ("grpc.use_local_subchannel_pool", 1),
-    # The pings notice a sidecar that has frozen.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 20_000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
 
 log = logging.getLogger("inorder")
 
@@ -48,68 +40,68 @@ def new_request_id() -> str:
     return secrets.token_hex(12)
 
 
-def _dial(address: str) -> grpc.Channel:
-    if "," in address:
-        raise InvalidError(
-            f"{address!r} is a list, and this client takes one address only;"
-            f" name one in Client(address) or {ADDRESS_VARIABLE}"
-        )
-    match = re.fullmatch(r"(?:http://)?((?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5}))", address)
-    if match is None or int(match[2]) > 65535:
-        raise InvalidError(f"{address!r} is not an address; write one as {DEFAULT_ADDRESS}")
-    return grpc.insecure_channel(f"dns:///{match[1]}", CHANNEL_OPTIONS)
-
-
 class Connection:
     def __init__(
         self,
         runtime: Runtime,
         address: str | None,
-        retry_window: Seconds,
+        retry_window: Seconds | None,
         channel: grpc.Channel | None,
     ) -> None:
         if address is None:
             address = os.environ.get(ADDRESS_VARIABLE) or DEFAULT_ADDRESS
         self.runtime = runtime
         self.address = address
-        self.retry_window = min(seconds(retry_window), RETRY_WINDOW_SECONDS)
-        self.channel = channel or _dial(address)
-        self._methods: dict[str, grpc.UnaryUnaryMultiCallable[Any, Any]] = {}
+        self._window, self._background_window = CALLER_WINDOW_SECONDS, BACKGROUND_WINDOW_SECONDS
+        if retry_window is not None:
+            self._window = min(seconds(retry_window), RETRY_WINDOW_SECONDS)
+            self._background_window = self._window
+        self.channel = Channel(address, channel)
 
-    def on(self, runtime: Runtime) -> "Connection":
-        """The same channel, waited on in another way."""
+    def in_background(self, runtime: Runtime) -> "Connection":
+        """The same channel, for a producer or a worker."""
         other = copy.copy(self)
-        other.runtime = runtime
+        other.runtime, other._window = runtime, self._background_window
         return other
 
-    async def call_once(self, rpc: Rpc[Request, Response], request: Request) -> Response:
-        if rpc.path not in self._methods:
-            self._methods[rpc.path] = self.channel.unary_unary(
-                rpc.path, rpc.request.SerializeToString, rpc.response.FromString
-            )
-        method: grpc.UnaryUnaryMultiCallable[Request, Response] = self._methods[rpc.path]
-        try:
-            return await self.runtime.invoke(method, request, _wait_of(request) + TRY_SECONDS)
-        except grpc.RpcError as status:
-            raise from_status(status, self.address) from None
+    async def call_once(
+        self, rpc: Rpc[Request, Response], request: Request, limit: float = SHORTEST_FIRST_TRY
+    ) -> Response:
+        wait, start = _wait_of(request), time.monotonic()
+        timeout = wait + TRY_SECONDS if wait else min(limit, TRY_SECONDS)
+        while True:
+            try:
+                with Turn(is_poll=wait > 0) as turn:
+                    method = self.channel.method(rpc)
+                    return await self.runtime.invoke(method, request, timeout, turn)
+            except grpc.RpcError as status:
+                raise from_status(status, self.address) from None
+            except grpc.FutureCancelledError:
+                # A fork has interrupted the poll. Its repeat waits for the time that is left.
+                left = max(0.0, start + wait - time.monotonic())
+                request = copy.deepcopy(request)
+                request.wait.FromNanoseconds(int(left * 1e9))  # type: ignore[attr-defined]
 
     async def call(self, rpc: Rpc[Request, Response], request: Request) -> Response:
         """Fills in an empty request id, in place, and repeats the call for the retry window."""
         if getattr(request, "request_id", None) == "":
             request.request_id = new_request_id()  # type: ignore[attr-defined]
         start = time.monotonic()
-        end, pause = start + self.retry_window, FIRST_PAUSE
+        end, pause = start + self._window, FIRST_PAUSE
         failure: Error | None = None
         while True:
+            shortest = SHORTEST_FIRST_TRY if failure is None else SHORTEST_LATER_TRY
             try:
-                return await self.call_once(rpc, request)
+                return await self.call_once(rpc, request, max(end - time.monotonic(), shortest))
             except Error as error:
                 if not error.is_transient:
                     raise
                 if failure is None:
                     end += min(time.monotonic() - start, _wait_of(request))
-                # Once a try has ended with no verdict, a later refusal for overload proves nothing.
-                if isinstance(error, UnavailableError) or not isinstance(failure, UnavailableError):
+                # Once a try has ended with no verdict, a later refusal for overload proves nothing,
+                # and nor does a last try that the window cut short.
+                is_news = isinstance(error, UnavailableError) and time.monotonic() < end
+                if is_news or not isinstance(failure, UnavailableError):
                     failure = error
             if time.monotonic() < end:
                 log.debug("repeating a call: %s", failure)

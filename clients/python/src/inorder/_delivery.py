@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime, timezone
 
-from ._limits import error_text
-from ._message import Message, Seconds, from_wire, to_bytes, wire_duration
+from ._failure import error_text
+from ._message import Message, Seconds, from_wire, seconds_of, to_bytes, wire_duration
 from .v1 import queue_pb2 as pb
 
 
@@ -34,7 +34,7 @@ class BaseDelivery:
 
     @property
     def message(self) -> Message:
-        """A copy of the message as it was sent."""
+        """A copy of the message, fit to be passed on: it has an `origin`, and no timers."""
         return from_wire(self.wire.message)
 
     @property
@@ -66,8 +66,13 @@ class BaseDelivery:
 
     @property
     def max_attempts(self) -> int:
-        """0: unlimited."""
+        """The `attempt` that is the last. 0: unlimited."""
         return self.wire.max_attempts
+
+    @property
+    def timeout(self) -> float | None:
+        """For how many seconds a handler may work on it. None: for ever."""
+        return seconds_of(self.wire.timeout) if self.wire.HasField("timeout") else None
 
     @property
     def last_error(self) -> str:

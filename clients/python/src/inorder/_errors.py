@@ -55,6 +55,17 @@ class UnavailableError(Error):
     is_transient = True
 
 
+# Refusals that an upgrade or an operator ends.
+_PASSING = {"QUEUE_CLOSED", "UNKNOWN_CALL", "UPGRADE_PENDING"}
+
+
+def is_trouble(error: BaseException) -> bool:
+    """Whether it is the QueueSet's trouble, which passes, and no fault of a message."""
+    if not isinstance(error, Error):
+        return False
+    return error.is_transient or isinstance(error, FullError) or error.reason in _PASSING
+
+
 _BY_CODE: dict[grpc.StatusCode, type[Error]] = {
     grpc.StatusCode.INVALID_ARGUMENT: InvalidError,
     grpc.StatusCode.OUT_OF_RANGE: InvalidError,

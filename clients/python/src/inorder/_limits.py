@@ -1,6 +1,5 @@
 """The bounds that the client keeps to, so that what it batches is never refused for its size."""
 
-import traceback
 from collections.abc import Iterable
 from itertools import islice
 
@@ -14,11 +13,9 @@ LOCK_MIN_SECONDS = 1.0
 RETRY_WINDOW_SECONDS = 90.0
 
 
-def error_text(error: BaseException | str) -> str:
-    """The text of `error` as the sidecar would keep it."""
-    if not isinstance(error, str):
-        error = "".join(traceback.format_exception_only(error)).strip()
-    return error.encode(errors="backslashreplace")[:ERROR_BYTES].decode(errors="ignore")
+def cut(text: str, size: int) -> str:
+    """At most `size` bytes of it, as valid UTF-8."""
+    return text.encode(errors="backslashreplace")[:size].decode(errors="ignore")
 
 
 def batch_len(sizes: Iterable[int]) -> int:

@@ -1,8 +1,8 @@
 """Building what is sent: messages, filters and durations."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
@@ -26,6 +26,9 @@ class Message:
     Messages of one `key` finish in order. A second message with one `dedup_id` inside the queue's
     dedup window is not stored. It joins the back of its queue or key after `delay` or at
     `deliver_time`, and is dead-lettered if it is still waiting `ttl` after that.
+
+    A delivered message has an `origin`, by which a queue tells it from its sender's repeat when it
+    is passed on. Leave that as it is, whatever else you change.
     """
 
     body: bytes
@@ -35,6 +38,7 @@ class Message:
     delay: Seconds | None
     deliver_time: datetime | None
     ttl: Seconds | None
+    origin: bytes = field(compare=False, repr=False)
 
     def __init__(
         self,
@@ -46,6 +50,7 @@ class Message:
         delay: Seconds | None = None,
         deliver_time: datetime | None = None,
         ttl: Seconds | None = None,
+        origin: bytes = b"",
     ) -> None:
         self.body = to_bytes(body, "a body")
         self.key = key
@@ -54,6 +59,7 @@ class Message:
         self.delay = delay
         self.deliver_time = deliver_time
         self.ttl = ttl
+        self.origin = origin
 
     @property
     def text(self) -> str:
@@ -105,6 +111,8 @@ def to_wire(message: Sendable) -> pb.Message:
         raise InvalidError("a message's key and dedup_id must be str")
     else:
         wire = pb.Message(body=message.body, key=message.key, dedup_id=message.dedup_id)
+        if message.origin:
+            wire.origin = message.origin
         if message.properties:
             wire.properties.update(checked_properties(message.properties))
         if (message.delay, message.deliver_time, message.ttl) != (None, None, None):
@@ -131,16 +139,26 @@ def _times(message: Message) -> pb.Message:
 
 
 def from_wire(wire: pb.Message) -> Message:
-    has = wire.HasField
+    """Timers belong to one send, so a delivered message has none, whatever the sidecar's age."""
     return Message(
         wire.body,
         key=wire.key,
         properties=wire.properties,
         dedup_id=wire.dedup_id,
-        delay=wire.delay.ToTimedelta() if has("delay") else None,
-        deliver_time=wire.deliver_time.ToDatetime(timezone.utc) if has("deliver_time") else None,
-        ttl=wire.ttl.ToTimedelta() if has("ttl") else None,
+        origin=wire.origin,
     )
+
+
+def pass_on(delivery: pb.Delivery, commit: pb.CommitRequest) -> None:
+    """What returns to its queue under its own dedup id is no repeat, even if it was built anew."""
+    delivered = delivery.message
+    for batch in commit.sends if delivered.dedup_id else ():
+        for message in batch.messages if batch.queue == delivery.queue else ():
+            if message.dedup_id == delivered.dedup_id:
+                message.origin = delivered.origin
+                if not delivered.origin:
+                    # Release 0.1 gives none. The commit happens once without the id, too.
+                    message.dedup_id = ""
 
 
 def add_send(commit: pb.CommitRequest, queue: str, message: Sendable) -> None:

@@ -19,7 +19,10 @@ R = TypeVar("R")
 
 
 class Producer(Generic[R]):
-    """Sends messages in batches that it forms by itself. Leaving its block flushes it."""
+    """Sends messages in batches that it forms by itself. Leaving its block flushes it.
+
+    Once a message has failed, so do the later ones of its key, until the sender has seen the error.
+    """
 
     def __init__(self, batcher: Batcher) -> None:
         self._inner = batcher
@@ -35,6 +38,10 @@ class Producer(Generic[R]):
             finish(self._inner.wait_for_room())
         confirmation: Future[R] = self._inner.send(message)
         return confirmation
+
+    def resume(self) -> None:
+        """Lets later sends pass the failures so far, as seeing their errors or a `flush` does."""
+        self._inner.resume()
 
     flush = blocking(Batcher.flush)
 
@@ -102,8 +109,8 @@ class Client(BaseClient[Worker]):
     def __enter__(self) -> "Client":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        finish(self._leave(kind))
 
     connect = blocking(Calls.connect)
     send = blocking(Calls.send)
@@ -121,11 +128,11 @@ class Client(BaseClient[Worker]):
 
     def producer(self, queue: str, *, ordered: bool = True) -> Producer[Receipt]:
         """Stores in the order of its `send` calls. If not `ordered`, its requests overlap."""
-        return Producer(Batcher.for_queue(self._connection, queue, ordered))
+        return Producer(self._batcher(queue, ordered))
 
     def publisher(self) -> Producer[list[Receipt]]:
         """A producer that publishes notifications in the order of its `send` calls."""
-        return Producer(Batcher.for_notifications(self._connection))
+        return Producer(self._batcher(None))
 
     def transaction(self, *, lock_duration: Seconds | None = None) -> Transaction:
         """For `with`. Its locks last `lock_duration`, or the queue's, and are not renewed."""

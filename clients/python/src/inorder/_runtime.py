@@ -11,20 +11,24 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar
 
 import grpc
+
+from ._confirmation import AsyncConfirmation, Confirmation, PlainConfirmation
+from ._process import Turn
 
 BACKGROUND_THREAD = "inorder-producer"
 
 T = TypeVar("T")
 P = ParamSpec("P")
+Method: TypeAlias = "grpc.UnaryUnaryMultiCallable[Any, T]"
 Future = asyncio.Future[Any] | concurrent.futures.Future[Any]
 
 
 class Runtime(Protocol):
     async def invoke(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, timeout: float
+        self, method: "Method[T]", request: object, timeout: float, turn: Turn
     ) -> T: ...
 
     async def sleep(self, seconds: float) -> None: ...
@@ -33,14 +37,24 @@ class Runtime(Protocol):
 
     def future(self) -> Future: ...
 
+    def confirmation(self) -> Confirmation: ...
+
+    def steadfast(self) -> "Runtime":
+        """One whose calls are not given up when the application ends."""
+
     async def wait(self, future: Any) -> None: ...
 
 
 class Threads:
-    async def invoke(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, timeout: float
-    ) -> T:
-        return method(request, timeout)
+    async def invoke(self, method: "Method[T]", request: object, timeout: float, turn: Turn) -> T:
+        if not turn.is_poll:
+            return method(request, timeout)
+        # Slower, but it can be interrupted.
+        turn.last_until_done(call := method.future(request, timeout))
+        try:
+            return call.result()
+        finally:
+            call.cancel()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -52,6 +66,12 @@ class Threads:
     def future(self) -> Future:
         return concurrent.futures.Future()
 
+    def confirmation(self) -> Confirmation:
+        return PlainConfirmation()
+
+    def steadfast(self) -> Runtime:
+        return self
+
     async def wait(self, future: Any) -> None:
         future.result()
 
@@ -62,14 +82,13 @@ class Asyncio:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def invoke(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, timeout: float
-    ) -> T:
+    async def invoke(self, method: "Method[T]", request: object, timeout: float, turn: Turn) -> T:
         loop, ended = asyncio.get_running_loop(), asyncio.Event()
         call = method.future(request, timeout)
+        turn.last_until_done(call)
         call.add_done_callback(lambda _: call_soon(loop, ended.set))
         try:
-            await ended.wait()
+            await self._until(ended)
         finally:
             call.cancel()
         return call.result()
@@ -86,12 +105,35 @@ class Asyncio:
     def future(self) -> Future:
         return asyncio.get_running_loop().create_future()
 
+    def confirmation(self) -> Confirmation:
+        return AsyncConfirmation(loop=asyncio.get_running_loop())
+
+    def steadfast(self) -> Runtime:
+        return STEADFAST_ASYNCIO
+
     async def wait(self, future: Any) -> None:
         await future
+
+    async def _until(self, event: asyncio.Event) -> None:
+        await event.wait()
+
+
+class SteadfastAsyncio(Asyncio):
+    """`asyncio.run` ends by cancelling every task and awaiting it. These tasks finish first."""
+
+    async def sleep(self, seconds: float) -> None:
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.sleep(seconds)
+
+    async def _until(self, event: asyncio.Event) -> None:
+        while not event.is_set():
+            with contextlib.suppress(asyncio.CancelledError):
+                await event.wait()
 
 
 THREADS = Threads()
 ASYNCIO = Asyncio()
+STEADFAST_ASYNCIO = SteadfastAsyncio()
 
 
 def call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:

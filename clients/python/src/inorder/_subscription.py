@@ -33,7 +33,7 @@ class Subscription:
     async def unsubscribe(self, *, force: bool = False) -> None:
         """Ends the subscription. If it holds notifications, only `force` does, and drops them."""
         request = pb.UnsubscribeRequest(handle=self.handle, force=force)
-        # The call has no request id, so a repeat after a lost answer finds nothing.
+        # One that has already gone, as by its idle timeout, is as the caller wants it.
         with contextlib.suppress(NotFoundError):
             await self._connection.call(rpc.UNSUBSCRIBE, request)
 

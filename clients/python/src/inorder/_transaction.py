@@ -2,12 +2,13 @@
 
 from types import TracebackType
 
-from . import rpc
+from . import _process, rpc
 from ._connection import Connection, log
 from ._delivery import Delivery
-from ._errors import Error, InvalidError, PreconditionError
+from ._errors import Error, InvalidError, LockLostError, PreconditionError
+from ._failure import is_blameless
 from ._limits import batch_len
-from ._message import Seconds, Sendable, add_send, to_bytes, to_wire, wire_duration
+from ._message import Seconds, Sendable, add_send, pass_on, to_bytes, to_wire, wire_duration
 from .v1 import queue_pb2 as pb
 
 
@@ -48,7 +49,12 @@ class Transaction:
             for delivery in self._dequeued
             if delivery.queue == queue and not delivery.wire.HasField("progress")
         ]
-        request = pb.ReceiveRequest(queue=queue, held_locks=held, lock_duration=self._lock_duration)
+        request = pb.ReceiveRequest(
+            queue=queue,
+            held_locks=held,
+            lock_duration=self._lock_duration,
+            consumer=_process.current().consumer,
+        )
         deliveries = (await self._connection.call(rpc.RECEIVE, request)).deliveries
         if not deliveries:
             return None
@@ -89,11 +95,13 @@ class Transaction:
         )
         if self._request.ByteSize() == 0:
             return []
+        for delivery in self._dequeued:
+            pass_on(delivery.wire, self._request)
         try:
             response = await self._connection.call(rpc.COMMIT, self._request)
         except BaseException as error:
-            # Releasing does nothing if the commit did go through.
-            refused = isinstance(error, Error) and not error.is_transient
+            # Releasing does nothing if the commit did go through, or to a lock that is lost.
+            refused = _is_at_fault(error) and not isinstance(error, LockLostError)
             await self._clean_up(f"the commit was refused: {error}" if refused else None, error)
             raise
         return [receipt for batch in response.sends for receipt in batch.receipts]
@@ -122,8 +130,7 @@ class Transaction:
         self._ended = True
         if error is None and self._request.ByteSize():
             log.warning("a transaction ended with no commit(), so what it enqueued is discarded")
-        # Ctrl-C, sys.exit and a cancelled task are no fault of the message.
-        await self._clean_up(error if isinstance(error, Exception) else None, error)
+        await self._clean_up(error if _is_at_fault(error) else None, error)
 
     def _check_open(self) -> None:
         if self._ended:
@@ -153,3 +160,8 @@ class Transaction:
             await self._put_back(error, once=outage or not isinstance(raised, Exception | None))
         except Error as cause:
             log.warning("a transaction's locks are left to expire: %s", cause)
+
+
+def _is_at_fault(error: BaseException | None) -> bool:
+    """Ctrl-C, sys.exit, a cancelled task and the QueueSet's trouble are no fault of a message."""
+    return isinstance(error, Exception) and not is_blameless(error)

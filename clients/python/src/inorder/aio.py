@@ -20,7 +20,10 @@ R = TypeVar("R")
 
 
 class Producer(Generic[R]):
-    """Sends messages in batches that it forms by itself. Leaving its block flushes it."""
+    """Sends messages in batches that it forms by itself. Leaving its block flushes it.
+
+    Once a message has failed, so do the later ones of its key, until the sender has seen the error.
+    """
 
     def __init__(self, batcher: Batcher) -> None:
         self._inner = batcher
@@ -37,6 +40,10 @@ class Producer(Generic[R]):
         """Await this before each `send` to bound the memory of sends that you do not await."""
         if not self._inner.has_room():
             await self._inner.wait_for_room()
+
+    def resume(self) -> None:
+        """Lets later sends pass the failures so far, as seeing their errors or a `flush` does."""
+        self._inner.resume()
 
     async def flush(self) -> None:
         """Waits for all that has been sent, and raises the first failure since the last flush."""
@@ -58,16 +65,16 @@ class Client(BaseClient[Worker], Calls):
     async def __aenter__(self) -> "Client":
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self._leave(kind)
 
     def producer(self, queue: str, *, ordered: bool = True) -> Producer[Receipt]:
         """Stores in the order of its `send` calls. If not `ordered`, its requests overlap."""
-        return Producer(Batcher.for_queue(self._connection, queue, ordered))
+        return Producer(self._batcher(queue, ordered))
 
     def publisher(self) -> Producer[list[Receipt]]:
         """A producer that publishes notifications in the order of its `send` calls."""
-        return Producer(Batcher.for_notifications(self._connection))
+        return Producer(self._batcher(None))
 
     def transaction(self, *, lock_duration: Seconds | None = None) -> Transaction:
         """For `async with`. Its locks last `lock_duration`, or the queue's, and are not renewed."""

@@ -1,27 +1,19 @@
-"""The loop that owns a worker's locks: it starts runs, renews them, and picks the next call."""
+"""A worker's loop: it starts runs, and picks the next call."""
 
 import asyncio
-import time
-from collections import deque
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Protocol
 
-from .._delivery import Delivery
 from .._errors import Error, InvalidError
 from .._limits import BATCH_ITEMS, batch_len
-from .._message import seconds_of
-from ..v1 import queue_pb2 as pb
 from .calls import Deliveries, WorkerCalls
-from .job import Run
-from .lanes import Lanes, Report
+from .lanes import Lanes
+from .locks import TICK_SECONDS, Locks
 from .plan import Plan
+from .run import Report
 
-# How often the held locks and the stop flag are looked over. No message waits for it.
-TICK_SECONDS = 0.1
-# A lock is renewed after a third of its time, or this, since renewals bring word of a Cancel.
-LONGEST_RENEWAL_GAP = 4.0
 # Enough to fill one Settle while another is on its way. More would only make batches smaller.
 SETTLES_IN_FLIGHT = 2
 
@@ -63,10 +55,8 @@ class Dispatch:
         self._wake = asyncio.Event()
         self.lanes = Lanes(plan, self._wake)
         self._sidecar = WorkerCalls(plan)
-        # The runs that no lane has left yet.
-        self._held: set[Run] = set()
-        # In the order that they must apply.
-        self._outbox: deque[Report] = deque()
+        self._locks = Locks(plan.is_async)
+        self._outbox = self._locks.outbox
         self._calls: dict[asyncio.Task[Deliveries], Call] = {}
         self._stopping = False
         self._error: Error | None = None
@@ -77,7 +67,8 @@ class Dispatch:
             while True:
                 self._wake.clear()
                 self._advance()
-                if self._stopping and not (self._held or self._calls) and self.lanes.is_idle():
+                is_idle = not (self._locks.held or self._calls) and self.lanes.is_idle()
+                if self._stopping and is_idle:
                     break
                 await self._wake.wait()
         finally:
@@ -87,7 +78,7 @@ class Dispatch:
             for task, call in self._calls.items():
                 task.cancel()
                 _end(call.batch)
-            _end([*self._outbox, *self.lanes.take_reports()])
+            _end([*self._outbox, *self._locks.parked(), *self.lanes.take_reports()])
         if self._error is not None:
             raise self._error
 
@@ -95,6 +86,7 @@ class Dispatch:
         if not self._stopping:
             self._stopping = self.lanes.stopping = True
             self._sidecar.stop()
+            self._locks.retry_all()
             self._wake.set()
 
     def _advance(self) -> None:
@@ -106,10 +98,9 @@ class Dispatch:
         if self._stopping:
             self.lanes.release_unstarted()
         for report in self.lanes.take_reports():
-            report.run.unreported.popleft()
-            self._outbox.append(report)
-            if report.last:
-                self._held.remove(report.run)
+            self._locks.take(report)
+        if self._stopping:
+            self._locks.release_parked()
         self.lanes.start()
         while self._outbox and self._may_settle():
             batch = self._next_batch()
@@ -135,53 +126,34 @@ class Dispatch:
         return self._outbox[0].outgoing is not None or settles < SETTLES_IN_FLIGHT
 
     def _next_batch(self) -> list[Report]:
-        """A commit goes alone, since its refusal undoes all that it carries."""
-        plain = takewhile(lambda report: report.outgoing is None, self._outbox)
+        plain = takewhile(lambda report: not report.goes_alone(), self._outbox)
         count = batch_len(report.settlement.ByteSize() for report in plain)
         return [self._outbox.popleft() for _ in range(max(count, 1))]
 
     def _room(self) -> int:
-        taken = len(self._held) + sum(call.reserved for call in self._calls.values())
+        taken = self._locks.room_taken() + sum(call.reserved for call in self._calls.values())
         room = self._plan.concurrency + self._plan.prefetch - taken
         return 0 if self._stopping else max(0, min(room, BATCH_ITEMS))
 
     def _answered(self, task: "asyncio.Task[Deliveries]", call: Call) -> None:
         try:
-            self._hold(task.result())
+            deliveries = task.result()
         except Error as error:
             self._error = self._error or error
             self.stop()
+            _end(call.batch)
             if error.is_transient:
                 # Each batch would wait out the retry window again.
                 _end(list(self._outbox))
                 self._outbox.clear()
-        finally:
-            _end(call.batch)
-
-    def _hold(self, deliveries: Deliveries) -> None:
-        runs: list[list[pb.Delivery]] = []
-        for delivery in deliveries:
-            if delivery.follows and runs:
-                runs[-1].append(delivery)
-            else:
-                runs.append([delivery])
-        now = time.monotonic()
-        for messages in runs:
-            run = Run(messages, deque(messages), seconds_of(messages[0].lock_duration), now)
-            self._held.add(run)
-            self.lanes.unstarted.append(run)
+        else:
+            self._locks.answered(call.batch)
+            self.lanes.unstarted.extend(self._locks.hold(deliveries))
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
         self._wake.set()
-        now = time.monotonic()
-        for run in self._held:
-            age = now - run.since
-            if age >= run.lock_seconds:
-                run.lost = True
-            if run.renewing is None and age >= min(LONGEST_RENEWAL_GAP, run.lock_seconds / 3):
-                run.renewing, head = now, Delivery(run.unreported[0])
-                self._outbox.append(Report(run, head.id, head.renew()))
+        self._locks.tick()
 
 
 def _end(reports: list[Report]) -> None:

@@ -2,36 +2,23 @@
 
 import asyncio
 import contextvars
+import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 from .. import _tracing
 from .._connection import log
 from .._delivery import Delivery
-from .._runtime import Future, call_soon, finish
+from .._errors import is_trouble
+from .._failure import Failure, Retry, decisive, error_text
+from .._message import wire_duration
+from .._runtime import call_soon, finish
 from ..v1 import queue_pb2 as pb
-from .job import Job, Run
-from .outcome import Failure, Outcome, Retry, failed, succeeded
-from .plan import Plan
-
-
-@dataclass(slots=True)
-class Report:
-    """How to settle the first message of a run that has not been reported yet."""
-
-    run: Run
-    id: int
-    settlement: pb.Settlement
-    # The lane has left the run. Any messages that remain are freed with this one.
-    last: bool = False
-    outgoing: pb.CommitRequest | None = None
-    # Set once `outgoing` has its verdict, if the lane waits for that.
-    verdict: Future | None = None
-
-    def end(self) -> None:
-        if self.verdict is not None and not self.verdict.done():
-            self.verdict.set_result(None)
+from .job import Job
+from .outcome import failed, succeeded
+from .plan import Handler, Plan
+from .run import Report, Run
+from .timeouts import TimedOutError, Timeouts
 
 
 class Lanes:
@@ -48,6 +35,7 @@ class Lanes:
         self._woken = False
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Future[None]] = set()
+        self._timeouts = Timeouts(plan.concurrency)
         self._threads = ThreadPoolExecutor(plan.concurrency, "inorder-handler")
 
     def start(self) -> None:
@@ -77,6 +65,7 @@ class Lanes:
         for lane in self._running:
             lane.cancel()
         self._threads.shutdown(wait=False)
+        self._timeouts.close()
 
     def _ended(self, lane: "asyncio.Future[None]") -> None:
         self._running.discard(lane)
@@ -97,7 +86,7 @@ class Lanes:
             call_soon(self._loop, self._wake.set)
 
     def _release(self, wire: pb.Delivery, run: Run) -> None:
-        self._report(Report(run, wire.id, Delivery(wire).release(), last=True))
+        self._report(Report(run, wire, Delivery(wire).release(), last=True))
 
     def _lane_blocking(self) -> None:
         finish(self._lane())
@@ -117,13 +106,19 @@ class Lanes:
             if key_state:
                 delivery.key_state = key_state
             try:
-                settlement, outgoing = await self._attempt(job)
+                report = await self._attempt(job, run)
+            except TimedOutError as overrun:
+                return await self._timed_out(job, run, overrun)
             except BaseException as error:
                 return self._escaped(delivery, run, error)
-            last = number == len(run.deliveries) or not settlement.HasField("complete")
-            # A commit can be refused for a full queue, so the next message awaits its verdict.
-            verdict = runtime.future() if outgoing is not None and not last else None
-            self._report(Report(run, delivery.id, settlement, last, outgoing, verdict))
+            settlement = report.settlement
+            last = report.last = number == len(run.deliveries) or not settlement.HasField(
+                "complete"
+            )
+            # A commit can be refused, so the next message awaits its verdict.
+            verdict = runtime.future() if report.outgoing is not None and not last else None
+            report.verdict = verdict
+            self._report(report)
             if verdict is not None:
                 await runtime.wait(verdict)
             elif self._plan.is_async:
@@ -138,23 +133,45 @@ class Lanes:
         """A cancellation ends this lane, and anything else the worker."""
         if not isinstance(error, asyncio.CancelledError):
             self.exit, self.stopping = error, True
-        self._report(Report(run, wire.id, Delivery(wire).abandon(error), last=True))
+        self._report(Report(run, wire, Delivery(wire).abandon(error), last=True))
         if isinstance(error, asyncio.CancelledError) and self._plan.is_async:
             raise error
 
-    async def _attempt(self, job: Job) -> Outcome:
+    async def _timed_out(self, job: Job, run: Run, overrun: TimedOutError) -> None:
+        """A renewal that owns to the whole timeout is what fails the attempt."""
+        log.warning("the handler of %r %s", job, overrun)
+        renew = pb.Renew(worked=wire_duration(overrun.worked))
+        self._report(Report(run, job.wire, pb.Settlement(lock=job.wire.lock, renew=renew), True))
+        if error := await self._timeouts.write_off(overrun):
+            self.exit, self.stopping = error, True
+
+    async def _attempt(self, job: Job, run: Run) -> Report:
         handlers = self._plan.handlers
         with _tracing.process(job.wire) as mark_failed:
             try:
                 handler = handlers.get(job.step) or handlers.get(None)
                 if handler is None:
                     raise Retry(f"the worker has no handler for step {job.step!r}")
-                result = await handler(job) if self._plan.is_async else handler(job)
-                return succeeded(job.wire, result)
+                settlement, outgoing = succeeded(job.wire, await self._call(handler, job, run))
+                return Report(run, job.wire, settlement, outgoing=outgoing)
+            except TimedOutError as overrun:
+                mark_failed(str(overrun))
+                raise
             except Exception as error:
-                if not isinstance(error, Failure):
+                settlement, cause = failed(job.wire, error), decisive(error)
+                if is_trouble(cause):
+                    return Report(run, job.wire, settlement, trouble=error_text(str(cause)))
+                if not isinstance(cause, Failure):
                     log.exception("the handler of %r raised an exception", job)
-                settlement = failed(job.wire, error)
                 if not settlement.HasField("release"):
                     mark_failed(settlement.abandon.error or settlement.reject.error)
-                return settlement, None
+                return Report(run, job.wire, settlement)
+
+    async def _call(self, handler: Handler, job: Job, run: Run) -> object:
+        run.at_work = job.wire, time.monotonic()
+        try:
+            if job.wire.HasField("timeout"):
+                return await self._timeouts.call(handler, job, self._plan.is_async)
+            return await handler(job) if self._plan.is_async else handler(job)
+        finally:
+            run.at_work = None

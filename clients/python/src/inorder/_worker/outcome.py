@@ -1,8 +1,9 @@
-"""What a handler returns or raises."""
+"""What a handler returns, and the settlements that its results and exceptions stand for."""
 
 from .._delivery import Delivery, completion
-from .._limits import error_text
-from .._message import Seconds, Sendable, add_send, seconds, to_wire
+from .._errors import is_trouble
+from .._failure import Reject, Release, Retry, decisive
+from .._message import Sendable, add_send, pass_on, to_wire
 from ..v1 import queue_pb2 as pb
 
 
@@ -24,7 +25,7 @@ class Done:
         self._outgoing = pb.CommitRequest()
 
     def send(self, queue: str, message: Sendable) -> "Done":
-        """Sends in the same commit as the completion. If that is refused, the attempt fails."""
+        """Sends in the same commit as the completion. If there is no room, the commit waits."""
         add_send(self._outgoing, queue, message)
         return self
 
@@ -39,33 +40,6 @@ Outcome = tuple[pb.Settlement, pb.CommitRequest | None]
 """A settlement, and what is sent and published with it, if anything."""
 
 
-class Failure(Exception):
-    """What a handler raises to say how it failed. Any other exception counts as a `Retry`."""
-
-
-class Retry(Failure):
-    """Uses an attempt. The message returns after `delay`, or else the queue's backoff."""
-
-    def __init__(self, error: BaseException | str, *, delay: Seconds | None = None) -> None:
-        super().__init__(error_text(error))
-        self.delay = None if delay is None else seconds(delay)
-
-
-class Reject(Failure):
-    """It can never succeed: `onFailure` or `onExhausted` applies at once.
-
-    With `dead_letter`, the message is set aside even where its queue would block.
-    """
-
-    def __init__(self, error: BaseException | str, *, dead_letter: bool = False) -> None:
-        super().__init__(error_text(error))
-        self.dead_letter = dead_letter
-
-
-class Release(Failure):
-    """It was not tried: back to the front at once, with no attempt used."""
-
-
 def succeeded(wire: pb.Delivery, result: object) -> Outcome:
     lock = wire.lock
     if result is None:
@@ -75,17 +49,20 @@ def succeeded(wire: pb.Delivery, result: object) -> Outcome:
     if isinstance(result, bytes | str):
         return Delivery(wire).complete(result), None
     if isinstance(result, Done):
-        outgoing = result._outgoing if result._outgoing.ByteSize() else None
+        outgoing = None
+        if result._outgoing.ByteSize():
+            # A copy, since a handler may return one `Done` many times.
+            outgoing = pb.CommitRequest()
+            outgoing.CopyFrom(result._outgoing)
+            pass_on(wire, outgoing)
         return pb.Settlement(lock=lock, complete=result._complete), outgoing
     raise TypeError(f"a handler returns None, bytes, str or Done, not {type(result).__name__}")
 
 
 def failed(wire: pb.Delivery, error: BaseException) -> pb.Settlement:
-    delivery = Delivery(wire)
-    if isinstance(error, Release):
+    delivery, cause = Delivery(wire), decisive(error)
+    if isinstance(cause, Release) or is_trouble(cause):
         return delivery.release()
-    if isinstance(error, Reject):
-        return delivery.reject(str(error), dead_letter=error.dead_letter)
-    if isinstance(error, Retry):
-        return delivery.abandon(str(error), delay=error.delay)
-    return delivery.abandon(error)
+    if isinstance(cause, Reject):
+        return delivery.reject(error, dead_letter=cause.dead_letter)
+    return delivery.abandon(error, delay=cause.delay if isinstance(cause, Retry) else None)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .. import _process
 from .._connection import Connection
 from .._errors import InvalidError
 from .._limits import BATCH_ITEMS
@@ -60,6 +61,7 @@ class Plan:
         max_messages = min(runs * self.receive.max_per_key, BATCH_ITEMS)
         request = pb.ReceiveRequest(max_messages=max_messages, max_keys=runs)
         request.MergeFrom(self.receive)
+        request.consumer = request.consumer or _process.current().consumer
         if None not in self.handlers:
             request.steps.extend(filter(None, self.handlers))
         return request

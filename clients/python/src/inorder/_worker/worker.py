@@ -39,7 +39,7 @@ class Worker(Handlers[Result]):
     """Calls a handler, in a thread, for each delivery of a queue, workflow or subscription.
 
     A handler that returns completes its message, and one that raises abandons it. The worker renews
-    locks while handlers run, and outlasts the loss of its sidecar or of the quorum.
+    locks while handlers run, and outlasts the loss of its sidecar, the quorum or its queue.
     """
 
     def run(self, *others: "Worker") -> None:
@@ -48,10 +48,10 @@ class Worker(Handlers[Result]):
             asyncio.run(_together([self, *others], stop))
 
     def run_until(self, stop: Flag) -> None:
-        """Works until `stop` is set or a receive is refused.
+        """Works until `stop` is set. Raises if it names an unknown queue or step at its start.
 
-        Then it releases what it has not started, lets running handlers finish, and settles their
-        messages.
+        On stopping, it releases what it has not started, lets running handlers finish, and settles
+        their messages.
         """
         asyncio.run(work(self._plan, stop))
 
