@@ -72,7 +72,9 @@ spec:
                         initial: 1s
                         max: 60s
                         multiplier: 2.0
-                      description: The wait after each abandoned attempt.
+                      description: >-
+                        The wait after each abandoned attempt. Up to a quarter is added to it, so that
+                        messages that fail together do not return together.
                       properties:
                         initial:
                           default: 1s
@@ -145,7 +147,7 @@ spec:
                           duration('87600h')
                     maxAttempts:
                       default: 10
-                      description: How many deliveries a message gets before it is exhausted. 0 is unlimited.
+                      description: How many attempts may fail before a message is exhausted. 0 is unlimited.
                       format: uint32
                       maximum: 4294967295.0
                       minimum: 0.0
@@ -197,8 +199,20 @@ spec:
                       minLength: 1
                       nullable: true
                       type: string
+                    timeout:
+                      description: "How long one attempt may take, however often its lock is renewed. The attempt then fails. At least 1s. Unset: for ever."
+                      maxLength: 24
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration such as 500ms, 30s or 1h30m, not negative and at most
+                          87600h; there is no unit for days
+                        rule: >-
+                          self.matches('^(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) <=
+                          duration('87600h')
                     ttl:
-                      description: "A message this old is dead-lettered, unless it is locked, blocked or a started instance. Unset: never."
+                      description: "A message this old is dead-lettered, unless it is locked, blocked or a started instance. Under `Block`, one that has failed is blocked instead. Unset: never."
                       maxLength: 24
                       nullable: true
                       type: string
@@ -220,6 +234,9 @@ spec:
                   - fieldPath: .lockDuration
                     message: lockDuration must be from 1s to 12h
                     rule: "!has(self.lockDuration) || !self.lockDuration.matches('^[0-9.].*[smh]$|^0$') || duration(self.lockDuration) >= duration('1s') && duration(self.lockDuration) <= duration('12h')"
+                  - fieldPath: .timeout
+                    message: "timeout must be at least 1s: leave it out to let an attempt take for ever"
+                    rule: "!has(self.timeout) || !self.timeout.matches('^[0-9.].*[smh]$|^0$') || duration(self.timeout) >= duration('1s')"
                   - fieldPath: .ttl
                     message: "ttl must be above zero: leave it out to keep messages for ever"
                     rule: "!has(self.ttl) || !self.ttl.matches('^[0-9.].*[smh]$|^0$') || duration(self.ttl) > duration('0s')"
@@ -321,7 +338,9 @@ spec:
                         initial: 1s
                         max: 60s
                         multiplier: 2.0
-                      description: The wait after each abandoned attempt.
+                      description: >-
+                        The wait after each abandoned attempt. Up to a quarter is added to it, so that
+                        messages that fail together do not return together.
                       properties:
                         initial:
                           default: 1s
@@ -419,7 +438,7 @@ spec:
                           duration('87600h')
                     maxAttempts:
                       default: 10
-                      description: How many deliveries a message gets before it is exhausted. 0 is unlimited.
+                      description: How many attempts may fail before a message is exhausted. 0 is unlimited.
                       format: uint32
                       maximum: 4294967295.0
                       minimum: 0.0
@@ -536,6 +555,20 @@ spec:
                                 a name must be 1 to 63 letters, digits, dots, dashes and underscores, and start
                                 with a letter or digit
                               rule: self.matches('^[a-zA-Z0-9][-.\\w]*$')
+                          timeout:
+                            description: >-
+                              Replaces the workflow's `timeout` for this worker's step. A wait is bounded by
+                              `waitFor.timeout` instead.
+                            maxLength: 24
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be a duration such as 500ms, 30s or 1h30m, not negative and at most
+                                87600h; there is no unit for days
+                              rule: >-
+                                self.matches('^(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) <=
+                                duration('87600h')
                           waitFor:
                             description: >-
                               Makes this a step that waits for a published notification. One that comes early
@@ -580,11 +613,14 @@ spec:
                         - name
                         type: object
                         x-kubernetes-validations:
-                        - message: "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration and backoff"
-                          rule: "(has(self.delay) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff) ? 1 : 0) <= 1"
+                        - message: "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration, backoff and timeout; the timeout of a wait goes inside waitFor"
+                          rule: "(has(self.delay) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff) || has(self.timeout) ? 1 : 0) <= 1"
                         - fieldPath: .lockDuration
                           message: lockDuration must be from 1s to 12h
                           rule: "!has(self.lockDuration) || !self.lockDuration.matches('^[0-9.].*[smh]$|^0$') || duration(self.lockDuration) >= duration('1s') && duration(self.lockDuration) <= duration('12h')"
+                        - fieldPath: .timeout
+                          message: "timeout must be at least 1s: leave it out to let an attempt take for ever"
+                          rule: "!has(self.timeout) || !self.timeout.matches('^[0-9.].*[smh]$|^0$') || duration(self.timeout) >= duration('1s')"
                       maxItems: 64
                       type: array
                     order:
@@ -607,7 +643,7 @@ spec:
                       - name: run
                       description: >-
                         What an instance does, in order. An instance keeps the list in force when it
-                        starts.
+                        reaches the head of its key, until `inorder migrate` moves it.
                       items:
                         description: "One step: a delay, a wait for a notification, or else work for a worker."
                         properties:
@@ -686,6 +722,20 @@ spec:
                                 a name must be 1 to 63 letters, digits, dots, dashes and underscores, and start
                                 with a letter or digit
                               rule: self.matches('^[a-zA-Z0-9][-.\\w]*$')
+                          timeout:
+                            description: >-
+                              Replaces the workflow's `timeout` for this worker's step. A wait is bounded by
+                              `waitFor.timeout` instead.
+                            maxLength: 24
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be a duration such as 500ms, 30s or 1h30m, not negative and at most
+                                87600h; there is no unit for days
+                              rule: >-
+                                self.matches('^(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) <=
+                                duration('87600h')
                           waitFor:
                             description: >-
                               Makes this a step that waits for a published notification. One that comes early
@@ -730,19 +780,34 @@ spec:
                         - name
                         type: object
                         x-kubernetes-validations:
-                        - message: "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration and backoff"
-                          rule: "(has(self.delay) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff) ? 1 : 0) <= 1"
+                        - message: "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration, backoff and timeout; the timeout of a wait goes inside waitFor"
+                          rule: "(has(self.delay) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + (has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff) || has(self.timeout) ? 1 : 0) <= 1"
                         - fieldPath: .lockDuration
                           message: lockDuration must be from 1s to 12h
                           rule: "!has(self.lockDuration) || !self.lockDuration.matches('^[0-9.].*[smh]$|^0$') || duration(self.lockDuration) >= duration('1s') && duration(self.lockDuration) <= duration('12h')"
+                        - fieldPath: .timeout
+                          message: "timeout must be at least 1s: leave it out to let an attempt take for ever"
+                          rule: "!has(self.timeout) || !self.timeout.matches('^[0-9.].*[smh]$|^0$') || duration(self.timeout) >= duration('1s')"
                       maxItems: 64
                       minItems: 1
                       type: array
                       x-kubernetes-validations:
                       - message: "duplicate name: each step of a workflow, onFailure included, needs a name of its own"
                         rule: "(self.map(s, s.name)).transformMapEntry(i, name, {name: i}).size() >= 0"
+                    timeout:
+                      description: "How long one attempt may take, however often its lock is renewed. The attempt then fails. At least 1s. Unset: for ever."
+                      maxLength: 24
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration such as 500ms, 30s or 1h30m, not negative and at most
+                          87600h; there is no unit for days
+                        rule: >-
+                          self.matches('^(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) <=
+                          duration('87600h')
                     ttl:
-                      description: "A message this old is dead-lettered, unless it is locked, blocked or a started instance. Unset: never."
+                      description: "A message this old is dead-lettered, unless it is locked, blocked or a started instance. Under `Block`, one that has failed is blocked instead. Unset: never."
                       maxLength: 24
                       nullable: true
                       type: string
@@ -764,6 +829,9 @@ spec:
                   - fieldPath: .lockDuration
                     message: lockDuration must be from 1s to 12h
                     rule: "!has(self.lockDuration) || !self.lockDuration.matches('^[0-9.].*[smh]$|^0$') || duration(self.lockDuration) >= duration('1s') && duration(self.lockDuration) <= duration('12h')"
+                  - fieldPath: .timeout
+                    message: "timeout must be at least 1s: leave it out to let an attempt take for ever"
+                    rule: "!has(self.timeout) || !self.timeout.matches('^[0-9.].*[smh]$|^0$') || duration(self.timeout) >= duration('1s')"
                   - fieldPath: .ttl
                     message: "ttl must be above zero: leave it out to keep messages for ever"
                     rule: "!has(self.ttl) || !self.ttl.matches('^[0-9.].*[smh]$|^0$') || duration(self.ttl) > duration('0s')"

@@ -37,12 +37,12 @@ fn queue(queue: &Queue) -> v1::QueueDefinition {
         (Some(OnExhausted::Block) | None, _) => v1::OnExhausted::Block,
     };
     v1::QueueDefinition {
-        timeout: None,
         name: queue.name.0.clone(),
         order: order.into(),
         order_by: queue.order_by.clone().unwrap_or_default(),
         filter: queue.filter.as_ref().map(filter),
         lock_duration: Some(duration(&queue.lock_duration)),
+        timeout: queue.timeout.as_ref().map(duration),
         max_attempts: queue.max_attempts,
         backoff: Some(backoff(&queue.backoff)),
         on_exhausted: on_exhausted.into(),
@@ -80,11 +80,11 @@ fn step(step: &Step, inherited: &Backoff) -> v1::Step {
         })
     });
     v1::Step {
-        timeout: None,
         name: step.name.0.clone(),
         kind: delay.or(wait_for),
         max_attempts: step.max_attempts,
         lock_duration: step.lock_duration.as_ref().map(duration),
+        timeout: step.timeout.as_ref().map(duration),
         backoff: step.backoff.as_ref().map(|own| {
             backoff(&Backoff {
                 initial: own.initial.as_ref().unwrap_or(&inherited.initial).clone(),

@@ -52,11 +52,14 @@ macro_rules! with_queue_settings {
             /// How long a consumer may hold a message without renewing its lock, from 1s to 12h.
             #[serde(default = "default_lock_duration")]
             pub lock_duration: Duration,
-            /// How many deliveries a message gets before it is exhausted. 0 is unlimited.
+            /// How long one attempt may take, however often its lock is renewed. The attempt then fails. At least 1s. Unset: for ever.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub timeout: Option<Duration>,
+            /// How many attempts may fail before a message is exhausted. 0 is unlimited.
             #[serde(default = "default_max_attempts")]
             #[schemars(range(max = u32::MAX))]
             pub max_attempts: u32,
-            /// The wait after each abandoned attempt.
+            /// The wait after each abandoned attempt. Up to a quarter is added to it, so that messages that fail together do not return together.
             #[serde(default)]
             pub backoff: Backoff,
             /// `DeadLetter` sets an exhausted message aside and lets its key go on. `Block` leaves it at the head of its key for an operator. Defaults to `Block` where there is an order, else to `DeadLetter`.
@@ -65,7 +68,7 @@ macro_rules! with_queue_settings {
             /// How long a message's dedup id is remembered.
             #[serde(default = "default_dedup_window")]
             pub dedup_window: Duration,
-            /// A message this old is dead-lettered, unless it is locked, blocked or a started instance. Unset: never.
+            /// A message this old is dead-lettered, unless it is locked, blocked or a started instance. Under `Block`, one that has failed is blocked instead. Unset: never.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub ttl: Option<Duration>,
             /// Sends are refused once this many messages are held. Unset or 0: no limit.
@@ -89,7 +92,7 @@ with_queue_settings! {
     /// A queue whose messages, called instances, each pass through a list of steps.
     #[schemars(extend("x-kubernetes-validations" = rules::workflow()))]
     pub struct Workflow {
-        /// What an instance does, in order. An instance keeps the list in force when it starts.
+        /// What an instance does, in order. An instance keeps the list in force when it reaches the head of its key, until `inorder migrate` moves it.
         #[serde(default = "default_steps")]
         #[schemars(length(min = 1, max = rules::STEPS_MAX))]
         #[schemars(extend("x-kubernetes-validations" = rules::steps()))]
@@ -123,6 +126,7 @@ impl Workflow {
             order_by: self.order_by.clone(),
             filter: self.filter.clone(),
             lock_duration: self.lock_duration.clone(),
+            timeout: self.timeout.clone(),
             max_attempts: self.max_attempts,
             backoff: self.backoff.clone(),
             on_exhausted: self.on_exhausted,
@@ -153,11 +157,12 @@ fn default_steps() -> Vec<Step> {
         wait_for: None,
         max_attempts: None,
         lock_duration: None,
+        timeout: None,
         backoff: None,
     }]
 }
 
-/// After the nth failed attempt: `initial` times `multiplier` to the power n-1, at most `max`.
+/// After the nth failed attempt: `initial` times `multiplier` to the power n-1 and up to a quarter more, at most `max`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Backoff {
@@ -211,6 +216,9 @@ pub struct Step {
     /// Replaces the workflow's `lockDuration` for this worker's step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lock_duration: Option<Duration>,
+    /// Replaces the workflow's `timeout` for this worker's step. A wait is bounded by `waitFor.timeout` instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
     /// Replaces parts of the workflow's `backoff` for this worker's step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backoff: Option<StepBackoff>,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use inorder_proto::limits::{FILTER_BYTES_MAX, ID_BYTES_MAX};
+use inorder_proto::limits::{FILTER_BYTES_MAX, ID_BYTES_MAX, TIMEOUT_MIN};
 pub(crate) use inorder_proto::limits::{
     FILTER_PROPERTIES_MAX, QUEUES_MAX, STEPS_MAX, WORKFLOWS_MAX,
 };
@@ -30,8 +30,9 @@ const FILTER: &str =
 const ORDER_BY: &str = "orderBy needs order PerKey: set that, or leave order out";
 const LOCK_DURATION: &str = "lockDuration must be from 1s to 12h";
 const TTL: &str = "ttl must be above zero: leave it out to keep messages for ever";
-const TIMEOUT: &str = "timeout must be above zero: leave it out to wait for ever";
-const STEP_KIND: &str = "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration and backoff";
+const TIMEOUT: &str = "timeout must be at least 1s: leave it out to let an attempt take for ever";
+const WAIT_TIMEOUT: &str = "timeout must be above zero: leave it out to wait for ever";
+const STEP_KIND: &str = "a step is of one kind: a delay, a waitFor, or a worker's step, which alone takes maxAttempts, lockDuration, backoff and timeout; the timeout of a wait goes inside waitFor";
 const MULTIPLIER: &str = "multiplier must be at least 1";
 const ORDER_CHANGE: &str = "order cannot change, because the messages already held depend on it: declare a new name and drain this one";
 const KIND_CHANGE: &str = "a queue cannot become a workflow, nor a workflow a queue: declare a new name and drain the old one";
@@ -157,6 +158,14 @@ fn check_lock_duration(duration: Option<&Duration>, place: &str) -> Result<(), E
     ensure(fits, place, ".lockDuration", LOCK_DURATION)
 }
 
+fn timeout() -> Value {
+    duration_rule("timeout", &format!("$ >= duration('{TIMEOUT_MIN:?}')"), TIMEOUT)
+}
+
+fn check_timeout(timeout: Option<&Duration>, place: &str) -> Result<(), Error> {
+    ensure(timeout.is_none_or(|timeout| timeout.get() >= TIMEOUT_MIN), place, ".timeout", TIMEOUT)
+}
+
 fn is_above_zero(duration: Option<&Duration>) -> bool {
     duration.is_none_or(|duration| !duration.get().is_zero())
 }
@@ -171,6 +180,7 @@ pub(crate) fn queue(default_order: Order) -> Vec<Value> {
         rule(&format!("{} == {}", order("self"), order("oldSelf")), ORDER_CHANGE),
         rule("!has(self.orderBy) || !has(self.order) || self.order == 'PerKey'", ORDER_BY),
         lock_duration(),
+        timeout(),
         duration_rule("ttl", "$ > duration('0s')", TTL),
     ]
 }
@@ -182,6 +192,7 @@ fn check_queue(queue: &Queue, place: &str) -> Result<(), Error> {
     let is_keyed = queue.effective_order() == Order::PerKey;
     ensure(queue.order_by.is_none() || is_keyed, place, ".order", ORDER_BY)?;
     check_lock_duration(Some(&queue.lock_duration), place)?;
+    check_timeout(queue.timeout.as_ref(), place)?;
     ensure(queue.backoff.multiplier >= 1.0, place, ".backoff.multiplier", MULTIPLIER)?;
     ensure(is_above_zero(queue.ttl.as_ref()), place, ".ttl", TTL)
 }
@@ -219,30 +230,34 @@ fn check_workflow(workflow: &Workflow, place: &str) -> Result<(), Error> {
 }
 
 pub(crate) fn step() -> Value {
-    let is_work = "has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff)";
+    let is_work =
+        "has(self.maxAttempts) || has(self.lockDuration) || has(self.backoff) || has(self.timeout)";
     let kinds =
         format!("(has(self.delay) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) + ({is_work} ? 1 : 0)");
-    json!([rule(&format!("{kinds} <= 1"), STEP_KIND), lock_duration()])
+    json!([rule(&format!("{kinds} <= 1"), STEP_KIND), lock_duration(), timeout()])
 }
 
 pub(crate) fn wait_for() -> Value {
-    json!([duration_rule("timeout", "$ > duration('0s')", TIMEOUT)])
+    json!([duration_rule("timeout", "$ > duration('0s')", WAIT_TIMEOUT)])
 }
 
 fn check_step(step: &Step, place: &str) -> Result<(), Error> {
     check_name(&step.name, place)?;
-    let is_work =
-        step.max_attempts.is_some() || step.lock_duration.is_some() || step.backoff.is_some();
+    let is_work = step.max_attempts.is_some()
+        || step.lock_duration.is_some()
+        || step.backoff.is_some()
+        || step.timeout.is_some();
     let kinds = [step.delay.is_some(), step.wait_for.is_some(), is_work];
     ensure(kinds.into_iter().filter(|is| *is).count() <= 1, place, "", STEP_KIND)?;
     check_lock_duration(step.lock_duration.as_ref(), place)?;
+    check_timeout(step.timeout.as_ref(), place)?;
     let multiplier = step.backoff.as_ref().and_then(|backoff| backoff.multiplier);
     ensure(multiplier.is_none_or(|m| m >= 1.0), place, ".backoff.multiplier", MULTIPLIER)?;
     if let Some(wait) = &step.wait_for {
         let place = format!("{place}.waitFor");
         check_filter(Some(&wait.filter), &place)?;
         check_property(wait.correlate_by.as_deref(), &place, ".correlateBy")?;
-        ensure(is_above_zero(wait.timeout.as_ref()), &place, ".timeout", TIMEOUT)?;
+        ensure(is_above_zero(wait.timeout.as_ref()), &place, ".timeout", WAIT_TIMEOUT)?;
     }
     Ok(())
 }

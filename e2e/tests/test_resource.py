@@ -18,6 +18,8 @@ REFUSED: list[tuple[Object, str]] = [
     ({"queues": [{"name": "a"}, {"name": "a"}]}, "needs a name of its own"),
     ({"queues": [{"name": "a", "dedupWindow": "2 days"}]}, "duration"),
     ({"queues": [{"name": "a", "dedupWindow": "-5s"}]}, "negative"),
+    ({"queues": [{"name": "a", "timeout": "500ms"}]}, "timeout must be at least 1s"),
+    ({"workflows": [{"name": "w", "steps": [{"name": "s", "timeout": "0s"}]}]}, "at least 1s"),
     ({"queues": [{"name": "a", "filter": {}}]}, "a filter must not be empty"),
     ({"workflows": [{"name": "w", "steps": [STEP_OF_TWO_KINDS]}]}, "a step is of one kind"),
     ({"queues": [{"name": "a", "maxAtempts": 3}]}, "maxAtempts"),

@@ -48,6 +48,7 @@ pub struct Reconciler {
     /// The watch may not show this pod as terminating yet.
     restarted_pod_uid: Option<String>,
     leaderless_since: Option<Instant>,
+    stranded_since: Option<Instant>,
     unwell_since: [Option<Instant>; REPLICAS_MAX],
     status_due_since: Option<Instant>,
 }
@@ -70,6 +71,7 @@ impl Reconciler {
             setbacks: BTreeMap::new(),
             restarted_pod_uid: None,
             leaderless_since: None,
+            stranded_since: None,
             unwell_since: Default::default(),
             status_due_since: None,
         }
@@ -150,6 +152,7 @@ impl Reconciler {
         let elapsed = |since: Option<Instant>| since.map(|s| s.elapsed()).unwrap_or_default();
         observation.applied = self.applied.clone();
         observation.leaderless_for = elapsed(self.leaderless_since);
+        observation.stranded_for = elapsed(self.stranded_since);
         for (slot, since) in observation.slots.iter_mut().zip(self.unwell_since) {
             slot.unwell_for = elapsed(since);
             if let Some(pod) = &mut slot.pod {
@@ -171,6 +174,7 @@ impl Reconciler {
             *since = holds.then(|| since.unwrap_or_else(Instant::now));
         };
         time(&mut self.leaderless_since, plan.serving.is_none());
+        time(&mut self.stranded_since, plan.stranded.is_some());
         for (ordinal, since) in self.unwell_since.iter_mut().enumerate() {
             time(since, plan.unwell.contains(&ordinal));
         }

@@ -82,6 +82,17 @@ workflows:
 }
 
 #[test]
+fn queues_workflows_and_steps_each_carry_their_timeout() {
+    let spec = "
+queues: [{name: q, timeout: 1s}]
+workflows: [{name: w, timeout: 1m, steps: [{name: a, timeout: 1h}, {name: b}]}]";
+    let queues = definitions(spec).queues;
+    assert_eq!((queues[0].timeout, queues[1].timeout), (seconds(1), seconds(60)));
+    let steps = &queues[1].workflow.as_ref().unwrap().steps;
+    assert_eq!((steps[0].timeout, steps[1].timeout), (seconds(3600), None));
+}
+
+#[test]
 fn durations_are_gos() {
     for (text, micros) in [("0", 0), ("10ms", 10_000), ("1.5s", 1_500_000), ("1m1µs", 60_000_001)]
     {

@@ -187,6 +187,7 @@ impl Caches {
             }),
             pod_refusal: None,
             leaderless_for: Duration::ZERO,
+            stranded_for: Duration::ZERO,
         }
     }
 }

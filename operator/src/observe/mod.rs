@@ -41,6 +41,8 @@ pub struct Observation {
     pub pod_refusal: Option<String>,
     /// How long this operator has seen no quorum.
     pub leaderless_for: Duration,
+    /// How long this operator has seen instances wait at a retired step.
+    pub stranded_for: Duration,
 }
 
 /// An object needs no write while both hashes still hold. Comparing it with the manifest instead
@@ -69,6 +71,8 @@ pub struct Slot {
 pub struct Quorum {
     pub cluster: GetClusterResponse,
     pub definitions: Option<Definitions>,
+    /// By workflow: the steps that it no longer has, and at which instances are ready.
+    pub retired_steps: BTreeMap<String, Vec<String>>,
 }
 
 impl Observation {

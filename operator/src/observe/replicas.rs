@@ -1,5 +1,6 @@
 //! Connections to one QueueSet's replicas, and the questions that each pass asks them.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -7,7 +8,9 @@ use anyhow::Context;
 use inorder_proto::role;
 use inorder_proto::v1::admin_service_client::AdminServiceClient;
 use inorder_proto::v1::cluster_service_client::ClusterServiceClient;
-use inorder_proto::v1::{GetClusterRequest, GetDefinitionsRequest, GetMemberRequest, MemberState};
+use inorder_proto::v1::{
+    GetClusterRequest, GetDefinitionsRequest, GetMemberRequest, ListQueuesRequest, MemberState,
+};
 use tokio::time::timeout;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
@@ -73,10 +76,33 @@ async fn ask(slot: &mut Slot, kept: &mut Option<Connection>, tls: &Files) -> any
         );
         if let Ok(Ok((cluster, definitions))) = timeout(QUORUM_TIMEOUT, both).await {
             let definitions = definitions.into_inner().definitions;
-            slot.quorum = Some(Quorum { cluster: cluster.into_inner(), definitions });
+            // A leader that cannot list its queues still has its quorum.
+            let listed = timeout(QUORUM_TIMEOUT, retired_steps(&mut admin)).await;
+            let retired_steps = listed.ok().and_then(Result::ok).unwrap_or_default();
+            slot.quorum =
+                Some(Quorum { cluster: cluster.into_inner(), definitions, retired_steps });
         }
     }
     Ok(())
+}
+
+async fn retired_steps(
+    admin: &mut AdminServiceClient<Channel>,
+) -> tonic::Result<BTreeMap<String, Vec<String>>> {
+    let (mut found, mut request) = (BTreeMap::<_, Vec<_>>::new(), ListQueuesRequest::default());
+    loop {
+        let page = admin.list_queues(request.clone()).await?.into_inner();
+        for queue in page.queues {
+            let workflow = queue.definition.unwrap_or_default().name;
+            for (step, _) in queue.retired_steps.into_iter().filter(|(_, ready)| *ready > 0) {
+                found.entry(workflow.clone()).or_default().push(step);
+            }
+        }
+        if page.next_page_token.is_empty() {
+            return Ok(found);
+        }
+        request.page_token = page.next_page_token;
+    }
 }
 
 /// By IP address, which no DNS cache can make stale. The certificate shows whose pod answers.

@@ -9,6 +9,7 @@ mod lineage;
 mod membership;
 mod note;
 mod objects;
+mod queues;
 mod restarts;
 mod start;
 mod status;
@@ -17,8 +18,8 @@ mod tests;
 mod troubles;
 mod volumes;
 
-use inorder_crds::{MemberStatus, quota_bytes};
-use inorder_proto::v1::Definitions;
+use inorder_crds::MemberStatus;
+use inorder_proto::features::Feature;
 
 pub use action::{Action, Step};
 pub use note::{Note, Reason};
@@ -38,6 +39,10 @@ pub struct Plan {
     pub progress: Vec<Note>,
     /// What is wrong, the most telling first.
     pub troubles: Vec<Note>,
+    /// What the spec's queues use and the group's engine version lacks.
+    pub awaited: Option<Feature>,
+    /// Instances wait at a retired step. This holds up nothing that the operator does.
+    pub stranded: Option<Note>,
     /// Why sends would not work.
     pub unready: Option<Note>,
     /// The cluster, if it has a quorum.
@@ -97,7 +102,7 @@ pub fn plan(observation: &Observation, settings: &Settings) -> Plan {
 
     match &group {
         Some(group) => {
-            serve(group, pods, &mut plan);
+            queues::serve(group, pods, &mut plan);
             membership::plan(group, &mut plan);
         }
         None => start::without_quorum(observation, &lineage, pods, &mut plan),
@@ -105,6 +110,9 @@ pub fn plan(observation: &Observation, settings: &Settings) -> Plan {
     restarts::plan(observation, group.as_ref(), revision, pods, &mut plan);
     troubles::find(observation, group.as_ref(), pods, &mut plan);
     volumes::resize(observation, pods, &mut plan);
+    if let Some(group) = &group {
+        queues::find_outdated_members(group, &mut plan);
+    }
     if group.is_some() && plan.troubles.is_empty() {
         start::await_pods(observation, &mut plan);
     }
@@ -141,28 +149,4 @@ fn pod_count(observation: &Observation, lineage: &Lineage, group: Option<&Group>
     };
     let needed = ordinals.into_iter().map(|ordinal| ordinal + 1).max().unwrap_or(0);
     needed.clamp(observation.wanted(), REPLICAS_MAX)
-}
-
-/// Applies the queues, and decides whether sends work.
-fn serve(group: &Group, pods: usize, plan: &mut Plan) {
-    let observation = group.observation;
-    plan.serving = Some(Serving {
-        identity: group.quorum.identity(),
-        members: group.seats.iter().map(|seat| group.status_of(seat)).collect(),
-        is_paused: group.quorum.cluster.paused,
-    });
-    let mut definitions = match observation.queueset.definitions() {
-        Ok(definitions) => definitions,
-        Err(error) => return plan.stall(Note::new(Reason::InvalidSpec, error.to_string())),
-    };
-    definitions.quota_bytes = quota_bytes(volumes::smallest_bytes(observation, pods));
-    if group.quorum.definitions.clone().map(by_name) != Some(by_name(definitions.clone())) {
-        plan.call(group.via, Step::ApplyQueues(definitions));
-        plan.unready = Some(Note::new(Reason::ApplyingQueues, "applying the queues"));
-    }
-}
-
-fn by_name(mut definitions: Definitions) -> Definitions {
-    definitions.queues.sort_by(|a, b| a.name.cmp(&b.name));
-    definitions
 }

@@ -41,6 +41,8 @@ pub enum Reason {
     VolumeShrinkRefused,
     VolumeGrowthRefused,
     QueuesRefused,
+    UpgradePending,
+    StepRetired,
     InvalidSpec,
     NameTaken,
     WriteRefused,

@@ -11,6 +11,8 @@ use crate::observe::Observation;
 
 /// Calls wait this long for a new leader and then succeed, so an election is not an outage.
 const ELECTION_GRACE: Duration = Duration::from_secs(5);
+/// A worker that still handles a retired step takes its instances sooner than this.
+const STRANDED_PATIENCE: Duration = Duration::from_secs(10);
 const MESSAGE_CHARS_MAX: usize = 4000;
 
 /// `failures` are those of the plan's actions that keep being refused.
@@ -19,7 +21,7 @@ pub fn status(observation: &Observation, plan: &Plan, failures: &[Note]) -> Queu
     if is_electing(observation, plan, &before) {
         return before;
     }
-    let troubles: Vec<&Note> = failures.iter().chain(&plan.troubles).collect();
+    let mut troubles: Vec<&Note> = failures.iter().chain(&plan.troubles).collect();
     let unready = unready(observation, plan, &troubles);
     let is_refused = failures.iter().any(|note| note.reason != Reason::StepRefused);
     let progress = plan.progress.iter().find(|n| !(is_refused && n.reason == Reason::Reconciling));
@@ -37,6 +39,9 @@ pub fn status(observation: &Observation, plan: &Plan, failures: &[Note]) -> Queu
         }
         None => (false, Note::new(Reason::Settled, "nothing is left to change")),
     };
+    let was_stranded = before.condition("Degraded").is_some_and(|it| Reason::StepRetired.is(it));
+    let has_lasted = was_stranded || observation.stranded_for >= STRANDED_PATIENCE;
+    troubles.extend(plan.stranded.as_ref().filter(|_| has_lasted));
     let degraded = match troubles.first() {
         Some(first) => {
             let all: Vec<_> = troubles.iter().map(|note| note.message.as_str()).collect();
@@ -93,7 +98,9 @@ fn unready(observation: &Observation, plan: &Plan, troubles: &[&Note]) -> Option
     if let Some(note) = &plan.unready {
         let cause = match note.reason {
             Reason::Starting | Reason::Restoring => troubles.first(),
-            Reason::ApplyingQueues => troubles.iter().find(|n| n.reason == Reason::QueuesRefused),
+            Reason::ApplyingQueues => troubles
+                .iter()
+                .find(|note| matches!(note.reason, Reason::QueuesRefused | Reason::UpgradePending)),
             _ => None,
         };
         let mut note = cause.map_or(note, |cause| cause).clone();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use inorder_crds::{QueueSetStatus, parse_bytes};
+use inorder_proto::features;
 use serde_json::{Value, json};
 
 use super::world::{World, queueset};
@@ -74,6 +75,7 @@ impl World {
             *elapsed = if holds { *elapsed + duration } else { Duration::ZERO };
         };
         time(&mut self.api.leaderless_for, plan.serving.is_none());
+        time(&mut self.api.stranded_for, plan.stranded.is_some());
         for (ordinal, node) in self.nodes.iter_mut().enumerate() {
             time(&mut node.unwell_for, plan.unwell.contains(&ordinal));
         }
@@ -177,6 +179,9 @@ impl World {
         let mut cluster = self.clusters[index].clone();
         let (fence, words) = match step {
             Step::ApplyQueues(definitions) => {
+                let needed =
+                    features::of_definitions(&definitions).map_or(0, |it| it.engine_version);
+                assert!(needed <= cluster.engine_version, "a replica dropped a setting");
                 cluster.definitions = Some(definitions);
                 (Some(cluster.index), "apply".to_owned())
             }

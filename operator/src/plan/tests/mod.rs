@@ -3,6 +3,7 @@
 
 mod driver;
 mod members;
+mod queues;
 mod random;
 mod rollouts;
 mod starts;

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{WELL, World, check};
 
 impl World {
-    fn image(&mut self, image: &str) -> &mut Self {
+    pub fn image(&mut self, image: &str) -> &mut Self {
         self.change(json!({"image": image}));
         self
     }

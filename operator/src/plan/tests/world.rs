@@ -31,6 +31,7 @@ pub struct Node {
     /// It never catches up.
     pub is_slow: bool,
     pub is_worker_broken: bool,
+    pub supported_engine_version: u32,
     pub unwell_for: Duration,
 }
 
@@ -42,6 +43,8 @@ pub struct Cluster {
     pub leader: Option<u64>,
     pub index: u64,
     pub definitions: Option<Definitions>,
+    pub engine_version: u32,
+    pub retired_steps: BTreeMap<String, Vec<String>>,
 }
 
 pub struct World {
@@ -104,6 +107,8 @@ impl World {
             leader: None,
             index: 1,
             definitions: None,
+            engine_version: 0,
+            retired_steps: BTreeMap::new(),
         });
     }
 
@@ -149,6 +154,12 @@ impl World {
                         member.caught_up && !node.is_worker_broken;
                 }
             }
+            let supported = |(ordinal, member): &(usize, Member)| match member.reachable {
+                true => self.nodes[*ordinal].supported_engine_version,
+                false => 0,
+            };
+            let shared = cluster.members.values().map(supported).min().unwrap_or_default();
+            cluster.engine_version = cluster.engine_version.max(shared);
             self.clusters[index] = cluster;
         }
     }
@@ -187,6 +198,7 @@ impl World {
                 }
                 node.is_cut_off = false;
                 node.is_worker_broken = template.contains("bad-worker");
+                node.supported_engine_version = if template.contains("old-image") { 1 } else { 2 };
                 node.pod = Some(PodFacts {
                     uid,
                     revision: hash(&self.template).to_string(),
@@ -210,6 +222,7 @@ impl World {
         let mut slot = Slot { pod, claim, unwell_for, ..Slot::default() };
         let Some(disk) = self.answering(ordinal) else { return slot };
         let mut report = GetMemberResponse { id: disk.id, ..GetMemberResponse::default() };
+        report.supported_engine_version = self.nodes[ordinal].supported_engine_version;
         let mut state = MemberState::Empty;
         if let Some(cluster) =
             self.clusters.iter().find(|c| Some(&c.identity) == disk.identity.as_ref())
@@ -228,10 +241,14 @@ impl World {
                     members: members.clone(),
                     membership_index: cluster.index,
                     paused: incarnation > 1,
+                    engine_version: cluster.engine_version,
                     ..GetClusterResponse::default()
                 };
-                slot.quorum =
-                    Some(Quorum { cluster: view, definitions: cluster.definitions.clone() });
+                slot.quorum = Some(Quorum {
+                    cluster: view,
+                    definitions: cluster.definitions.clone(),
+                    retired_steps: cluster.retired_steps.clone(),
+                });
             }
             report = GetMemberResponse { cluster_id, incarnation, members, ..report };
         }
