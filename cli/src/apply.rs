@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use inorder_proto::features::of_definitions;
 use inorder_proto::v1::ApplyRequest;
 use serde_json::json;
 
 use crate::client::Options;
-use crate::manifest;
+use crate::inspect::{list_queues, retired_steps};
+use crate::{features, manifest, output};
 
 /// Declare the queues and workflows of a QueueSet file.
 ///
@@ -28,7 +30,9 @@ impl Apply {
         let definitions = manifest::load(&self.file, self.name.as_deref())?;
         let request = ApplyRequest { definitions: Some(definitions.clone()) };
         let sidecar = options.target.connect().await?;
+        features::require(&sidecar, of_definitions(&definitions)).await?;
         let applied = sidecar.call(async |s| s.admin().apply(request.clone()).await).await?;
+        let set = list_queues(&sidecar).await.context("it is applied, but cannot be read back")?;
 
         let mut unchanged: Vec<_> =
             definitions.queues.into_iter().map(|queue| queue.name).collect();
@@ -48,6 +52,16 @@ impl Apply {
         if lines.is_empty() {
             lines.push(format!("{} declares no queues.", definitions.queueset));
         }
-        options.format.print(&lines, &json)
+        let changed = set.queues.iter().filter(|queue| !queue.retired_steps.is_empty());
+        json["retired_steps"] = changed
+            .filter_map(|it| Some((it.definition.clone()?.name, json!(it.retired_steps))))
+            .collect::<serde_json::Map<_, _>>()
+            .into();
+        options.format.print(&lines, &json)?;
+        set.queues
+            .iter()
+            .filter_map(|it| retired_steps(it, &options.target))
+            .for_each(output::note);
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use inorder_proto::v1::RepairAction;
 
 use crate::connection::Target;
 use crate::output::Format;
-use crate::{apply, cluster, inspect, messages, pause, repair, subscriptions, work};
+use crate::{apply, cluster, inspect, key_state, messages, pause, repair, subscriptions, work};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Client options")]
@@ -41,20 +41,27 @@ pub enum Command {
 
     /// Make blocked messages ready again, in place, with their attempts reset.
     ///
-    /// With --id it also ends a backoff.
-    Retry(repair::Repair),
+    /// With --id it also ends a backoff. With --force it takes a message from a worker that hangs.
+    Retry(repair::Retry),
     /// Set blocked messages aside, so that their keys go on.
     ///
-    /// With --id it takes any unfinished message that is not locked.
+    /// With --id it takes any unfinished message that is not locked. An instance runs no onFailure
+    /// steps, and the command says so; `cancel` runs them.
     DeadLetter(repair::Repair),
     /// Delete blocked and dead messages for good. Asks first.
     ///
-    /// With --id it takes any message that is not locked.
+    /// With --id it takes any message that is not locked. An instance runs no onFailure steps, and
+    /// the command says so; `cancel` runs them.
     Discard(repair::Discard),
     /// Put dead messages at the back of their queue, in their original order.
     ///
     /// A workflow instance resumes at the step that failed.
     Redrive(repair::Repair),
+    Purge(repair::Purge),
+    Migrate(repair::Migrate),
+    /// List, show and delete the state that an ordered queue keeps for its keys.
+    #[command(subcommand)]
+    State(key_state::Command),
     /// Stop delivering from a queue, or from all. Sends and settlements go on.
     Pause(pause::Scope),
     /// Deliver again after a pause, a restore or a recovery.
@@ -97,10 +104,13 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Peek(command) => command.run(options).await,
         Command::Blocked(command) => command.run(options).await,
         Command::Why(command) => command.run(options).await,
-        Command::Retry(command) => command.run(RepairAction::Retry, options).await,
+        Command::Retry(command) => command.run(options).await,
         Command::DeadLetter(command) => command.run(RepairAction::DeadLetter, options).await,
         Command::Discard(command) => command.run(options).await,
         Command::Redrive(command) => command.run(RepairAction::Redrive, options).await,
+        Command::Purge(command) => command.run(options).await,
+        Command::Migrate(command) => command.run(options).await,
+        Command::State(command) => command.run(options).await,
         Command::Pause(scope) => scope.set_paused(true, options).await,
         Command::Resume(scope) => scope.set_paused(false, options).await,
         Command::Subscriptions(command) => command.run(options).await,

@@ -234,7 +234,7 @@ impl CallError {
         self.0.source().is_some()
     }
 
-    fn has_reason(&self, reason: &str) -> bool {
+    pub fn has_reason(&self, reason: &str) -> bool {
         reason_of(&self.0).as_deref() == Some(reason)
     }
 }

@@ -1,10 +1,11 @@
 //! `inorder pause` and `inorder resume`.
 
 use anyhow::Result;
-use inorder_proto::v1::{ListQueuesRequest, SetPausedRequest};
+use inorder_proto::v1::SetPausedRequest;
 use serde_json::json;
 
 use crate::client::Options;
+use crate::inspect::list_queues;
 use crate::output;
 
 // One is required, so that a script's unset variable does not mean every queue.
@@ -32,9 +33,7 @@ impl Scope {
         }
 
         // The other kind of pause may still hold back what the user meant to free.
-        let set = sidecar
-            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
-            .await?;
+        let set = list_queues(&sidecar).await?;
         if set.paused {
             let remedy = options.target.command_line(&["resume", "--all"]);
             output::note(format!("The whole QueueSet is still paused: {remedy}"));

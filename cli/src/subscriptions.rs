@@ -120,7 +120,9 @@ impl Unsubscribe {
                 let counts =
                     sidecar.call(async |s| s.queues().count(request.clone()).await).await?;
                 let backlog = units::count(counts.total + counts.dead, "message");
-                confirm::ask(&format!("This deletes for good the {backlog} in {handle}."))?;
+                confirm::ask(&format!(
+                    "This deletes for good the {backlog} in {handle}, and any that come before you answer."
+                ))?;
                 remove(&sidecar, handle, true).await?;
             }
             removed => removed?,
@@ -129,9 +131,10 @@ impl Unsubscribe {
     }
 }
 
-/// Unsubscribe has no request id, so a repeat that finds nothing means that the first call worked.
+/// Engine version 1 ignores the request id. There, a repeat that finds nothing means that the first
+/// call worked.
 pub async fn remove(sidecar: &Connection, handle: &str, force: bool) -> Result<(), CallError> {
-    let request = UnsubscribeRequest { handle: handle.to_owned(), force, ..Default::default() };
+    let request = UnsubscribeRequest { handle: handle.to_owned(), force, request_id: request_id() };
     let calls = std::cell::Cell::new(0);
     let unsubscribe = async |sidecar: &Connection| {
         calls.set(calls.get() + 1);

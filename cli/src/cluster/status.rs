@@ -25,7 +25,7 @@ impl Status {
         let sidecar = options.target.connect().await?;
         let replica = own_view(&sidecar).await?;
         if self.local {
-            return print_replica(&replica, options);
+            return print_replica(&replica, &replica.detail, options);
         }
         let remedy = match replica.state() {
             MemberState::Empty => "form one with `inorder cluster init`, or `add` it to one",
@@ -33,12 +33,12 @@ impl Status {
             _ => match leaders_view(&sidecar).await {
                 Ok(cluster) => return print_cluster(&cluster, options),
                 Err(error) => {
-                    print_replica(&replica, options)?;
+                    print_replica(&replica, "(so it believes, but no quorum answers)", options)?;
                     return Err(error).context("that is only one replica's view");
                 }
             },
         };
-        print_replica(&replica, options)?;
+        print_replica(&replica, &replica.detail, options)?;
         Err(Exit::Unavailable.because(format!("this replica takes part in no cluster; {remedy}")))
     }
 }
@@ -85,7 +85,10 @@ fn member_json(member: &Member, leader_id: u64) -> Value {
 
 fn print_cluster(cluster: &GetClusterResponse, options: &Options) -> Result<()> {
     let GetClusterResponse { cluster_id, incarnation, leader_id, term, members, .. } = cluster;
-    let mut lines = vec![format!("Cluster {cluster_id}, incarnation {incarnation}, term {term}")];
+    let engine = cluster.engine_version;
+    let mut lines = vec![format!(
+        "Cluster {cluster_id}, incarnation {incarnation}, term {term}, engine version {engine}"
+    )];
     let header = ["ID", "ADDRESS", "ROLE", "LAG", "HEALTH"].map(str::to_owned).into();
     let row = |member: &Member| {
         let (id, role) = (member.id.to_string(), role(member, *leader_id).to_owned());
@@ -113,14 +116,14 @@ fn print_cluster(cluster: &GetClusterResponse, options: &Options) -> Result<()> 
     options.format.print(&lines, &json)
 }
 
-fn print_replica(replica: &GetMemberResponse, options: &Options) -> Result<()> {
+fn print_replica(replica: &GetMemberResponse, remark: &str, options: &Options) -> Result<()> {
     let state = names::member_state(replica.state());
     let leader_id = (replica.leader_id != 0).then_some(replica.leader_id);
     let members: Vec<_> = replica.members.iter().map(label).collect();
     let fields = [
         ("Replica:", replica.id.to_string()),
         ("Address:", replica.address.clone()),
-        ("State:", format!("{state} {}", replica.detail)),
+        ("State:", format!("{state} {remark}")),
         ("Cluster:", replica.cluster_id.clone()),
         ("Incarnation:", replica.incarnation.to_string()),
         ("Term:", replica.term.to_string()),
@@ -130,6 +133,7 @@ fn print_replica(replica: &GetMemberResponse, options: &Options) -> Result<()> {
         ("Applied index:", replica.applied_index.to_string()),
         ("Members:", members.join(", ")),
         ("Version:", replica.version.clone()),
+        ("Highest engine version:", replica.supported_engine_version.to_string()),
     ];
     let lines = output::align(fields.map(|(name, value)| vec![name.to_owned(), value]));
     let member = |m: &Member| json!({ "id": m.id, "address": m.address, "voter": m.voter });
@@ -147,6 +151,7 @@ fn print_replica(replica: &GetMemberResponse, options: &Options) -> Result<()> {
         "applied_index": replica.applied_index,
         "members": replica.members.iter().map(member).collect::<Vec<_>>(),
         "version": replica.version,
+        "supported_engine_version": replica.supported_engine_version,
     });
     options.format.print(&lines, &json)
 }

@@ -3,13 +3,12 @@
 use anyhow::{Result, bail};
 use bytes::Bytes;
 use inorder_proto::v1::{
-    Entry, KeyInfo, ListEntriesRequest, ListKeysRequest, ListQueuesRequest, Order, QueueDefinition,
-    State,
+    Entry, KeyInfo, ListEntriesRequest, ListKeysRequest, Order, QueueDefinition, State,
 };
 use serde_json::{Value, json};
 
 use super::entries::{self, error_of, key_of, step_of};
-use super::{Paging, definition_of, keys};
+use super::{Paging, definition_of, keys, list_queues};
 use crate::client::Options;
 use crate::connection::Connection;
 use crate::exit::Exit;
@@ -39,13 +38,11 @@ impl Blocked {
     }
 
     async fn everywhere(&self, sidecar: &Connection, options: &Options) -> Result<()> {
-        let set = sidecar
-            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
-            .await?;
+        let set = list_queues(sidecar).await?;
         let stuck = set
             .queues
             .into_iter()
-            .filter(|queue| queue.counts.clone().is_some_and(|c| c.blocked > 0));
+            .filter(|queue| queue.counts.as_ref().is_some_and(|c| c.blocked > 0));
         let mut listing = Listing::new(options.format);
         let mut cut_short = Vec::new();
         for queue in stuck.filter_map(|queue| queue.definition) {

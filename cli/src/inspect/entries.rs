@@ -5,7 +5,7 @@ use bytes::Bytes;
 use inorder_proto::v1::{Entry, ListEntriesRequest, State};
 use serde_json::Value;
 
-use super::{BODY_WIDTH, ERROR_WIDTH, Paging, STATES, definition_of};
+use super::{BODY_WIDTH, ERROR_WIDTH, Paging, STATES, definition_of, standing};
 use crate::client::Options;
 use crate::connection::Connection;
 use crate::flags;
@@ -79,7 +79,8 @@ pub fn error_of(entry: &Entry) -> String {
 
 impl Row for Entry {
     const PLURAL: &str = "messages";
-    const HEADER: &[&str] = &["ID", "STATE", "KEY", "ATTEMPTS", "AGE", "BODY", "LAST-ERROR"];
+    const HEADER: &[&str] =
+        &["ID", "STATE", "KEY", "ATTEMPTS", "AGE", "BODY", "LAST-ERROR", "REMARKS"];
 
     fn cells(&self) -> Vec<String> {
         let body = self.message.as_ref().map(|message| text::excerpt(&message.body, BODY_WIDTH));
@@ -87,10 +88,11 @@ impl Row for Entry {
             self.id.to_string(),
             names::state(self.state()).to_owned(),
             key_of(self),
-            self.attempts_used.to_string(),
+            standing::attempts(self),
             units::age(self.enqueue_time),
             body.unwrap_or_default(),
             error_of(self),
+            standing::remarks(self),
         ]
     }
 
@@ -131,7 +133,8 @@ struct Instance(Entry);
 
 impl Row for Instance {
     const PLURAL: &str = "instances";
-    const HEADER: &[&str] = &["ID", "STATE", "KEY", "STEP", "ATTEMPTS", "AGE", "LAST-ERROR"];
+    const HEADER: &[&str] =
+        &["ID", "STATE", "KEY", "STEP", "ATTEMPTS", "AGE", "LAST-ERROR", "REMARKS"];
 
     fn cells(&self) -> Vec<String> {
         let entry = &self.0;
@@ -140,9 +143,10 @@ impl Row for Instance {
             names::state(entry.state()).to_owned(),
             key_of(entry),
             step_of(entry),
-            entry.attempts_used.to_string(),
+            standing::attempts(entry),
             units::age(entry.enqueue_time),
             error_of(entry),
+            standing::remarks(entry),
         ]
     }
 
@@ -169,11 +173,20 @@ pub fn details(entry: &Entry) -> Vec<String> {
     field("Id", entry.id.to_string());
     field("State", names::state(entry.state()).to_owned());
     field("Key", message.key);
-    field("Step", progress.step);
+    let retired = if entry.step_retired { " (the workflow no longer has it)" } else { "" };
+    field("Step", progress.step + retired);
     field("Enqueued", moment(entry.enqueue_time));
-    field("Due", moment(entry.due_time));
+    let (awaited, due) = standing::awaited(entry);
+    field("Awaits", awaited.to_owned());
+    field(if entry.state() == State::Locked { "Lock ends" } else { due }, moment(entry.due_time));
     field("Locked by", entry.consumer.clone());
-    field("Attempts used", entry.attempts_used.to_string());
+    field("Locked since", moment(entry.lock_time));
+    field("Worker waits", entry.waiting.clone());
+    field("Attempts used", standing::attempts(entry));
+    if entry.lost_locks > 0 || entry.suspect {
+        let suspect = if entry.suspect { "; it may be what kills its workers" } else { "" };
+        field("Locks lost", format!("{}{suspect}", entry.lost_locks));
+    }
     field("Last error", entry.last_error.clone());
     field("Failed step", progress.failed_step);
     field("Failure", progress.failure);

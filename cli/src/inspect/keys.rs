@@ -5,8 +5,8 @@ use bytes::Bytes;
 use inorder_proto::v1::{KeyInfo, ListKeysRequest, State};
 use serde_json::{Value, json};
 
-use super::Paging;
 use super::entries::error_of;
+use super::{Paging, standing};
 use crate::client::Options;
 use crate::connection::Connection;
 use crate::flags;
@@ -50,7 +50,8 @@ pub async fn fetch<R>(
 
 impl Row for KeyInfo {
     const PLURAL: &str = "keys";
-    const HEADER: &[&str] = &["KEY", "LENGTH", "HEAD", "STATE", "ATTEMPTS", "AGE", "LAST-ERROR"];
+    const HEADER: &[&str] =
+        &["KEY", "LENGTH", "HEAD", "STATE", "ATTEMPTS", "AGE", "LAST-ERROR", "REMARKS"];
 
     fn cells(&self) -> Vec<String> {
         let head = self.head.clone().unwrap_or_default();
@@ -59,9 +60,10 @@ impl Row for KeyInfo {
             self.length.to_string(),
             head.id.to_string(),
             names::state(head.state()).to_owned(),
-            head.attempts_used.to_string(),
+            standing::attempts(&head),
             units::age(head.enqueue_time),
             error_of(&head),
+            standing::remarks(&head),
         ]
     }
 

@@ -5,6 +5,7 @@ mod entries;
 mod keys;
 mod paging;
 mod queues;
+mod standing;
 mod why;
 
 use inorder_proto::v1::State;
@@ -13,7 +14,7 @@ pub use blocked::Blocked;
 pub use entries::{Instances, Peek, details};
 pub use keys::Keys;
 pub use paging::Paging;
-pub use queues::{Count, Queues, definition_of};
+pub use queues::{Count, Queues, definition_of, list_queues, retired_steps};
 pub use why::Why;
 
 /// Tables cut longer text; `get` and JSON show all of it.

@@ -2,25 +2,25 @@
 
 use anyhow::Result;
 use inorder_proto::v1::{
-    CountRequest, CountResponse, ListQueuesRequest, QueueDefinition, QueueInfo,
+    CountRequest, CountResponse, ListQueuesRequest, ListQueuesResponse, QueueDefinition, QueueInfo,
 };
 use serde_json::{Value, json};
 
 use crate::client::Options;
-use crate::connection::{CallError, Connection};
+use crate::connection::{CallError, Connection, Target};
 use crate::flags;
 use crate::output::{self, Format, Listing, Row, json, names, units};
 
-/// List queues and workflows with their counts and the age of their oldest message.
+/// List queues and workflows with their counts, their oldest message and their longest-held lock.
 #[derive(clap::Args)]
 pub struct Queues {}
 
 impl Queues {
     pub async fn run(self, options: &Options) -> Result<()> {
         let sidecar = options.target.connect().await?;
-        let set = sidecar
-            .call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await)
-            .await?;
+        let set = list_queues(&sidecar).await?;
+        let retired: Vec<_> =
+            set.queues.iter().filter_map(|queue| retired_steps(queue, &options.target)).collect();
         let mut listing = Listing::new(options.format);
         listing.extend(set.queues.into_iter().chain(set.subscriptions))?;
         listing.finish(&json!({
@@ -35,6 +35,7 @@ impl Queues {
                     (units::bytes(set.stored_bytes), units::bytes(set.quota_bytes));
                 output::note(format!("{stored} is stored; sends are refused at {quota}."));
             }
+            retired.iter().for_each(output::note);
             if set.paused {
                 let remedy = options.target.command_line(&["resume", "--all"]);
                 output::note(format!("The whole QueueSet is paused: {remedy}"));
@@ -44,13 +45,38 @@ impl Queues {
     }
 }
 
+/// With the queues of every page.
+pub async fn list_queues(sidecar: &Connection) -> Result<ListQueuesResponse, CallError> {
+    let (mut queues, mut request) = (Vec::new(), ListQueuesRequest::default());
+    loop {
+        let mut page = sidecar.call(async |s| s.admin().list_queues(request.clone()).await).await?;
+        queues.append(&mut page.queues);
+        if page.next_page_token.is_empty() {
+            return Ok(ListQueuesResponse { queues, ..page });
+        }
+        request.page_token = page.next_page_token;
+    }
+}
+
+/// A warning with the way out, if instances still need steps that the workflow no longer has.
+pub fn retired_steps(queue: &QueueInfo, target: &Target) -> Option<String> {
+    let name = &queue.definition.as_ref().filter(|_| !queue.retired_steps.is_empty())?.name;
+    let steps: Vec<_> =
+        queue.retired_steps.iter().map(|(step, ready)| format!("{step} ({ready} ready)")).collect();
+    Some(format!(
+        "Instances of {name} follow an older step list, with steps that it no longer has: {}. Keep \
+         a worker for those steps, or move the instances: {}",
+        steps.join(", "),
+        target.command_line(&["migrate", name])
+    ))
+}
+
 /// `None` if there is no such queue or workflow.
 pub async fn definition_of(
     sidecar: &Connection,
     name: &str,
 ) -> Result<Option<QueueDefinition>, CallError> {
-    let set =
-        sidecar.call(async |s| s.admin().list_queues(ListQueuesRequest::default()).await).await?;
+    let set = list_queues(sidecar).await?;
     Ok(set.queues.into_iter().filter_map(|queue| queue.definition).find(|queue| queue.name == name))
 }
 
@@ -73,8 +99,19 @@ fn count_cells(counts: CountResponse) -> Vec<String> {
 impl Row for QueueInfo {
     const PLURAL: &str = "queues";
     const HEADER: &[&str] = &[
-        "NAME", "KIND", "ORDER", "TOTAL", "READY", "WAITING", "LOCKED", "DELAYED", "BLOCKED",
-        "DEAD", "OLDEST", "STATUS",
+        "NAME",
+        "KIND",
+        "ORDER",
+        "TOTAL",
+        "READY",
+        "WAITING",
+        "LOCKED",
+        "DELAYED",
+        "BLOCKED",
+        "DEAD",
+        "OLDEST",
+        "LONGEST-LOCK",
+        "STATUS",
     ];
 
     fn cells(&self) -> Vec<String> {
@@ -88,7 +125,8 @@ impl Row for QueueInfo {
         let identity = [&definition.name, kind(&definition), names::order(definition.order())];
         let mut cells: Vec<_> = identity.map(str::to_owned).into();
         cells.extend(count_cells(self.counts.clone().unwrap_or_default()));
-        cells.extend([units::duration_or_blank(self.oldest_age), status.to_owned()]);
+        cells.extend([self.oldest_age, self.longest_lock].map(units::duration_or_blank));
+        cells.push(status.to_owned());
         cells
     }
 
@@ -102,6 +140,8 @@ impl Row for QueueInfo {
             "counts": json::counts(&self.counts.clone().unwrap_or_default()),
             "runnable": self.runnable,
             "oldest_age_seconds": flags::from_proto(self.oldest_age).as_secs_f64(),
+            "longest_lock_seconds": flags::from_proto(self.longest_lock).as_secs_f64(),
+            "retired_steps": self.retired_steps,
             "stored_bytes": self.stored_bytes,
             "key_states": self.key_states,
             "paused": self.paused,

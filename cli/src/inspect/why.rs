@@ -48,13 +48,19 @@ impl Why {
             Kind::Repair(action) => {
                 let action = RepairAction::try_from(*action).ok()?;
                 let purpose = match action {
+                    RepairAction::Retry if remedy.force => {
+                        format!("take {id} from its worker and try it again")
+                    }
                     RepairAction::Retry => format!("try {id} again now"),
                     RepairAction::DeadLetter => format!("set {id} aside"),
                     RepairAction::Discard => format!("delete {id} for good"),
                     RepairAction::Redrive => format!("put {id} at the back of the queue"),
-                    _ => return None,
+                    RepairAction::Migrate => format!("move {id} to the current steps"),
+                    RepairAction::Purge | RepairAction::Unspecified => return None,
                 };
-                (purpose, vec![names::action(action), &self.queue, "--id", &id])
+                let mut words = vec![names::action(action), &self.queue, "--id", &id];
+                words.extend(remedy.force.then_some("--force"));
+                (purpose, words)
             }
         };
         Some((purpose, target.command_line(&words)))

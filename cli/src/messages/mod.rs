@@ -1,6 +1,9 @@
 //! The everyday commands: putting messages in, taking them out, and following one.
 
+mod cancel;
 mod input;
+mod lines;
+mod receipts;
 mod receive;
 mod send;
 mod track;
@@ -9,9 +12,10 @@ use std::time::{Duration, Instant};
 
 use inorder_client::wire_duration;
 
+pub use cancel::Cancel;
 pub use receive::Receive;
 pub use send::{Publish, Send};
-pub use track::{Cancel, Get, Run};
+pub use track::{Get, Run};
 
 /// Waiting for any length of time, through calls that may each wait only so long.
 struct Wait {

@@ -3,7 +3,8 @@
 //! A message is completed only after it has been written, so a failure may repeat one but never
 //! loses one.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use inorder_client::wire_duration;
@@ -146,21 +147,32 @@ impl Receiver {
     async fn hand_over(&mut self, batch: &[Delivery]) -> Result<Ending> {
         let lock = batch.iter().map(|delivery| flags::from_proto(delivery.lock_duration)).min();
         let sidecar = self.sidecar.clone();
-        let mut written = 0;
+        let (written, writing_since) = (Cell::new(0), Cell::new(Instant::now()));
         let (stop, format, newline) = (&mut self.stop, self.format, self.newline);
         let write_all = async {
             for delivery in batch {
                 let delivery = delivery.clone();
                 tokio::task::spawn_blocking(move || write(&delivery, format, newline)).await??;
-                written += 1;
+                written.set(written.get() + 1);
+                writing_since.set(Instant::now());
             }
             Ok(Ending::Received)
         };
         // A slow reader, such as a pager, must not cost the messages their locks.
+        // Only the one that is being written counts towards the queue's timeout.
+        let renew = |index| {
+            let is_writing = index == written.get();
+            let worked = if is_writing { writing_since.get().elapsed() } else { Duration::ZERO };
+            Action::Renew(Renew {
+                worked: Some(wire_duration(worked)),
+                waiting: "The output of `inorder receive` is read slowly.".to_owned(),
+                ..Default::default()
+            })
+        };
         let keep_locks = async {
             loop {
                 sleep(lock.unwrap_or_default() / 3).await;
-                settle(&sidecar, batch, |_| Action::Renew(Renew::default())).await?;
+                settle(&sidecar, batch, renew).await?;
             }
         };
         let ending = tokio::select! {
@@ -169,7 +181,7 @@ impl Receiver {
             lost = keep_locks => lost,
             () = stop.requested() => Ok(Ending::Stopped),
         };
-        let action = |index| match index < written {
+        let action = |index| match index < written.get() {
             true => Action::Complete(Complete::default()),
             false => Action::Release(Release {}),
         };
@@ -186,6 +198,11 @@ fn write(delivery: &Delivery, format: Format, newline: bool) -> Result<()> {
     output::write_body(&[body, if newline { b"\n" } else { b"" }].concat())
 }
 
+/// Distinct for each process, so that locks that are lost together are those of one that died.
+fn consumer() -> String {
+    format!("{}/receive-{}", gethostname::gethostname().display(), std::process::id())
+}
+
 async fn next_batch(
     sidecar: &Connection,
     queue: &str,
@@ -198,6 +215,7 @@ async fn next_batch(
             queue: queue.to_owned(),
             max_messages: wanted.min(BATCH_MESSAGES_MAX) as u32,
             wait: wait.next_call(),
+            consumer: consumer(),
             request_id: request_id(),
             ..Default::default()
         };

@@ -1,13 +1,15 @@
 //! `inorder send` and `inorder publish`.
 
-use std::io::{IsTerminal, stdin};
+use std::io::{IsTerminal, Stdin, stdin};
 
 use anyhow::{Context, Result};
 use inorder_proto::Code;
 use inorder_proto::v1::{Message, PublishRequest, Receipt, SendRequest};
 use serde_json::json;
 
-use super::input::{Batches, Content, Line, stopped_at};
+use super::input::Content;
+use super::lines::{Batches, Line, stopped_at};
+use super::receipts::Surprises;
 use crate::client::Options;
 use crate::connection::{CallError, Connection, request_id};
 use crate::output::{self, Format, json, units};
@@ -21,22 +23,32 @@ pub struct Send {
     /// A queue or workflow.
     queue: String,
     #[command(flatten)]
+    input: Input,
+}
+
+#[derive(clap::Args)]
+struct Input {
+    #[command(flatten)]
     content: Content,
+    /// Take each line as a message even if the input looks like one document, such as indented JSON.
+    #[arg(long, conflicts_with_all = ["body", "file"])]
+    lines: bool,
 }
 
 impl Send {
     pub async fn run(self, options: &Options) -> Result<()> {
-        deliver(&Destination::Queue(self.queue), &self.content, options).await
+        deliver(&Destination::Queue(self.queue), &self.input, options).await
     }
 }
 
 /// Publish notifications to every queue, workflow and subscription whose filter they match.
 ///
-/// Prints a queue and an id for each copy. Bodies are taken as by `send`.
+/// Prints a queue and an id for each copy. Bodies are taken as by `send`. A copy that lacks its
+/// queue's key is stored as a dead letter, and the command then exits with 7.
 #[derive(clap::Args)]
 pub struct Publish {
     #[command(flatten)]
-    content: Content,
+    input: Input,
     /// Fail if a notification matches nothing.
     #[arg(long)]
     require_match: bool,
@@ -45,7 +57,7 @@ pub struct Publish {
 impl Publish {
     pub async fn run(self, options: &Options) -> Result<()> {
         let destination = Destination::Matching { required: self.require_match };
-        deliver(&destination, &self.content, options).await
+        deliver(&destination, &self.input, options).await
     }
 }
 
@@ -94,15 +106,23 @@ impl Destination {
     }
 }
 
-async fn deliver(destination: &Destination, content: &Content, options: &Options) -> Result<()> {
-    let message = content.message()?;
-    let sidecar = options.target.connect().await?;
-    let mut sender =
-        Sender { destination, format: options.format, messages: 0, duplicates: 0, unmatched: 0 };
-    let outcome = if content.has_body() {
-        sender.print(&destination.store(&sidecar, vec![message]).await?)
+async fn deliver(destination: &Destination, input: &Input, options: &Options) -> Result<()> {
+    let message = input.content.message()?;
+    let mut sender = Sender {
+        sidecar: options.target.connect().await?,
+        destination,
+        options,
+        messages: 0,
+        duplicates: 0,
+        unmatched: 0,
+        surprises: Surprises::default(),
+    };
+    let outcome = if input.content.has_body() {
+        let stored = destination.store(&sender.sidecar, vec![message]).await?;
+        sender.print(&stored).await
     } else {
-        sender.send_lines(&sidecar.for_bulk(), message).await
+        sender.sidecar = sender.sidecar.for_bulk();
+        sender.send_lines(Batches::new(stdin(), message, input.lines)).await
     };
     if sender.duplicates > 0 {
         let duplicates = units::count(sender.duplicates, "duplicate");
@@ -115,60 +135,66 @@ async fn deliver(destination: &Destination, content: &Content, options: &Options
     if sender.messages == 0 && outcome.is_ok() {
         output::note("Standard input had no lines, so nothing was sent.");
     }
-    outcome
+    outcome.and(sender.surprises.verdict())
 }
 
 struct Sender<'a> {
+    sidecar: Connection,
     destination: &'a Destination,
-    format: Format,
+    options: &'a Options,
     messages: u64,
     duplicates: u64,
     unmatched: u64,
+    surprises: Surprises,
 }
 
 impl Sender<'_> {
-    async fn send_lines(&mut self, sidecar: &Connection, template: Message) -> Result<()> {
+    async fn send_lines(&mut self, batches: Batches<Stdin>) -> Result<()> {
         if stdin().is_terminal() {
             output::note("Each line that you type is a message. End with Ctrl-D.");
         }
-        for batch in Batches::new(stdin(), template) {
-            self.send_batch(sidecar, &batch?).await?;
+        for batch in batches {
+            self.send_batch(&batch?).await?;
         }
         Ok(())
     }
 
     /// A refused batch stored nothing, so it is halved: until it fits, or to find the line at fault.
-    async fn send_batch(&mut self, sidecar: &Connection, mut lines: &[Line]) -> Result<()> {
+    /// Nothing behind that line is sent, so no message passes one of its key.
+    async fn send_batch(&mut self, mut lines: &[Line]) -> Result<()> {
         let mut size = lines.len();
         while !lines.is_empty() {
             let (part, rest) = lines.split_at(size.min(lines.len()));
             let (first, last) = (part[0].number, part[part.len() - 1].number);
             let messages = part.iter().map(|line| line.message.clone()).collect();
-            match self.destination.store(sidecar, messages).await {
+            match self.destination.store(&self.sidecar, messages).await {
                 Ok(stored) => {
-                    self.print(&stored).with_context(|| stopped_at(last + 1))?;
+                    self.print(&stored).await.with_context(|| stopped_at(last + 1, true))?;
                     lines = rest;
                 }
                 Err(error) if error.is_unavailable() => {
                     let doubt = format!("lines {first} to {last} may or may not be stored");
-                    return Err(error).context(doubt).context(stopped_at(first));
+                    return Err(error).context(doubt).context(stopped_at(first, self.messages > 0));
                 }
                 Err(error) if part.len() > 1 && is_about_size_or_content(&error) => {
                     size = part.len() / 2;
                 }
-                Err(error) => return Err(error).context(stopped_at(first)),
+                Err(error) => return Err(error).context(stopped_at(first, self.messages > 0)),
             }
         }
         Ok(())
     }
 
-    fn print(&mut self, stored: &[Vec<Receipt>]) -> Result<()> {
+    async fn print(&mut self, stored: &[Vec<Receipt>]) -> Result<()> {
         let mut text = String::new();
         for receipts in stored {
             self.messages += 1;
-            self.duplicates += receipts.iter().filter(|receipt| receipt.duplicate).count() as u64;
             self.unmatched += u64::from(receipts.is_empty());
-            text += &self.destination.render(receipts, self.format);
+            for receipt in receipts {
+                self.duplicates += u64::from(receipt.duplicate && !receipt.cancelled);
+                self.surprises.tell(receipt, &self.sidecar, &self.options.target).await;
+            }
+            text += &self.destination.render(receipts, self.options.format);
         }
         output::write(text.as_bytes())
     }

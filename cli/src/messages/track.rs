@@ -1,15 +1,15 @@
-//! `inorder get`, `cancel` and `run`: following one message or instance.
+//! `inorder get` and `run`: following one message or instance.
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use inorder_proto::Code;
-use inorder_proto::v1::{CancelRequest, Entry, GetRequest, SendRequest, State};
-use serde_json::json;
+use inorder_proto::v1::{Entry, GetRequest, SendRequest, State};
 
 use super::Wait;
 use super::input::Content;
+use super::receipts::Surprises;
 use crate::client::Options;
 use crate::connection::{CallError, Connection, request_id};
 use crate::exit::Exit;
@@ -57,7 +57,7 @@ fn is_moving(entry: &Entry) -> bool {
 }
 
 /// The entry once it has finished, blocked or died, or as it is when the time is up.
-async fn follow(
+pub async fn follow(
     sidecar: &Connection,
     queue: &str,
     id: u64,
@@ -83,38 +83,6 @@ fn verdict(entry: &Entry, options: &Options) -> Result<()> {
             Err(Exit::TimedOut.because(format!("{id} is still {state}, and goes on; see: {why}")))
         }
         _ => Err(Exit::Unsuccessful.because(format!("{id} did not succeed ({state}); see: {why}"))),
-    }
-}
-
-/// Withdraw a message or workflow instance.
-///
-/// A locked one is withdrawn when its lock ends, unless that finishes it. A started instance first
-/// runs its workflow's onFailure steps.
-#[derive(clap::Args)]
-pub struct Cancel {
-    /// A queue, workflow or subscription handle.
-    queue: String,
-    /// The message or instance.
-    id: u64,
-}
-
-impl Cancel {
-    pub async fn run(self, options: &Options) -> Result<()> {
-        let Self { queue, id } = self;
-        let sidecar = options.target.connect().await?;
-        let request =
-            CancelRequest { queue: queue.clone(), id, request_id: request_id(), forget: false };
-        sidecar.call(async |s| s.queues().cancel(request.clone()).await).await?;
-        let state = match follow(&sidecar, &queue, id, Duration::ZERO).await {
-            Err(error) if error.code() == Code::NotFound => State::Cancelled,
-            entry => entry.context("it is being cancelled, but its state is unknown")?.state(),
-        };
-        let line = match state {
-            State::Cancelled => format!("Cancelled {id} of {queue}."),
-            _ => format!("Asked to cancel {id} of {queue}; it is now {}.", names::state(state)),
-        };
-        let json = json!({ "queue": queue, "id": id, "state": names::state(state) });
-        options.format.print(&[line], &json)
     }
 }
 
@@ -157,18 +125,22 @@ impl Run {
         let mut sent = sidecar.call(async |s| s.queues().send(request.clone()).await).await?;
         let receipt = sent.receipts.pop().context("the sidecar gave no receipt")?;
         let id = receipt.id;
+        let mut surprises = Surprises::default();
+        surprises.tell(&receipt, &sidecar, &options.target).await;
         if receipt.duplicate {
             output::note(format!("Instance {id} of {name} was started with this dedup id before."));
         } else if self.wait {
             output::note(format!("Started instance {id} of {name}."));
         }
         if !self.wait {
-            return options.format.print(&[id.to_string()], &json::receipt(&receipt));
+            options.format.print(&[id.to_string()], &json::receipt(&receipt))?;
+            return surprises.verdict();
         }
 
         let allowed = self.timeout.unwrap_or(Duration::MAX);
         let entry = match follow(&sidecar.for_bulk(), &name, id, allowed).await {
             Err(error) if error.code() == Code::NotFound => {
+                surprises.verdict()?;
                 bail!(
                     "{id} has ended, but {name} keeps no history of it, so its outcome is unknown"
                 )

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{names, units};
 
-fn with_bytes(mut object: Value, name: &str, bytes: &[u8]) -> Value {
+pub fn with_bytes(mut object: Value, name: &str, bytes: &[u8]) -> Value {
     match str::from_utf8(bytes) {
         Ok(text) => object[name] = text.into(),
         Err(_) => object[format!("{name}_base64")] = BASE64_STANDARD.encode(bytes).into(),
@@ -56,6 +56,14 @@ pub fn entry(entry: &Entry) -> Value {
         "attempts_used": entry.attempts_used,
         "last_error": entry.last_error,
         "consumer": entry.consumer,
+        "awaiting": names::awaiting(entry.awaiting()),
+        "max_attempts": entry.max_attempts,
+        "lock_time": time(entry.lock_time),
+        "waiting": entry.waiting,
+        "lost_locks": entry.lost_locks,
+        "suspect": entry.suspect,
+        "on_failure_pending": entry.on_failure_pending,
+        "step_retired": entry.step_retired,
         "progress": entry.progress.as_ref().map(progress),
     });
     with_message(object, entry.message.as_ref())
@@ -88,7 +96,14 @@ pub fn delivery(delivery: &Delivery) -> Value {
 }
 
 pub fn receipt(receipt: &Receipt) -> Value {
-    json!({ "queue": receipt.queue, "id": receipt.id, "duplicate": receipt.duplicate })
+    json!({
+        "queue": receipt.queue,
+        "id": receipt.id,
+        "duplicate": receipt.duplicate,
+        "cancelled": receipt.cancelled,
+        "dead": receipt.dead,
+        "key_overridden": receipt.key_overridden,
+    })
 }
 
 pub fn counts(counts: &CountResponse) -> Value {

@@ -1,6 +1,6 @@
 //! What the API's enumerations are called in tables, flags and JSON.
 
-use inorder_proto::v1::{MemberState, Order, RepairAction, State};
+use inorder_proto::v1::{Awaiting, MemberState, Order, RepairAction, State};
 
 pub fn state(state: State) -> &'static str {
     match state {
@@ -38,6 +38,11 @@ pub fn action(action: RepairAction) -> &'static str {
         RepairAction::Discard => "discard",
         RepairAction::Redrive => "redrive",
     }
+}
+
+pub fn awaiting(awaiting: Awaiting) -> Option<String> {
+    let name = awaiting.as_str_name().trim_start_matches("AWAITING_").to_lowercase();
+    (awaiting != Awaiting::Unspecified).then_some(name)
 }
 
 pub fn member_state(state: MemberState) -> String {

@@ -48,3 +48,13 @@ pub fn duration_or_blank(given: Option<prost_types::Duration>) -> String {
         given => duration(given),
     }
 }
+
+/// The first few, and how many more there are.
+pub fn some_of(items: &[impl ToString]) -> String {
+    const SHOWN_MAX: usize = 10;
+    let mut shown: Vec<_> = items.iter().take(SHOWN_MAX).map(ToString::to_string).collect();
+    if items.len() > shown.len() {
+        shown.push(format!("and {} more", items.len() - shown.len()));
+    }
+    shown.join(", ")
+}

@@ -1,3 +1,6 @@
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use inorder_testkit::Cluster;
 use rustix::process::Signal;
 
@@ -51,6 +54,41 @@ async fn a_backup_that_is_cut_off_or_interrupted_leaves_the_older_one() {
         assert_says(&Ended::of(backup).await.with(code).stderr, "cannot back up to copy");
         assert_eq!((site.read("copy").as_str(), partial_files(&site)), ("older", 0));
     }
+}
+
+#[tokio::test]
+async fn only_its_owner_can_read_a_backup_even_while_it_is_written() {
+    let site = Site::dev(SPEC).await;
+    let incompressible: Vec<u8> = rand::random_iter().take(200_000).collect();
+    site.inorder("send q --file -").input(incompressible).ok().await;
+    let dir = tempfile::tempdir().unwrap();
+    let modes = || -> Vec<_> {
+        let files =
+            std::fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().metadata().unwrap());
+        files.map(|file| file.permissions().mode() & 0o777).collect()
+    };
+    let path = dir.path().join("copy");
+    let readable_by_all = || {
+        let file = File::create(&path).unwrap();
+        file.set_permissions(Permissions::from_mode(0o644)).unwrap();
+        file
+    };
+
+    for target in [path.to_str().unwrap(), "-"] {
+        let stall = Stall::new().await;
+        let mut backup = site.inorder(&format!("backup {target} --addr {}", stall.address));
+        if target == "-" {
+            backup.command.stdout(readable_by_all());
+        }
+        let backup = backup.spawn();
+        let stalled = stall.after(site.node(0).address, 100_000).await;
+        assert_eq!(modes(), [0o600], "{target}");
+        drop(stalled);
+        Ended::of(backup).await.with(5);
+    }
+    readable_by_all();
+    site.inorder(&format!("backup {}", path.display())).ok().await;
+    assert_eq!(modes(), [0o600]);
 }
 
 #[tokio::test]

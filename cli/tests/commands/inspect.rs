@@ -1,3 +1,10 @@
+use std::time::Duration;
+
+use inorder_client::wire_duration;
+use inorder_proto::v1::queue_service_client::QueueServiceClient;
+use inorder_proto::v1::settlement::Action;
+use inorder_proto::v1::{ReceiveRequest, Renew, SettleRequest, Settlement};
+use inorder_testkit::{PATIENCE, until};
 use serde_json::{Value, json};
 
 use crate::support::{Site, assert_says, column, inorder, numbered_lines};
@@ -57,7 +64,7 @@ async fn the_tables_lead_to_the_stuck_key_and_its_error() {
     );
     assert_eq!(
         row(&site.inorder("peek ledger").ok().await, head)[5..],
-        ["poison", "card", "declined"]
+        ["poison", "card", "declined", "-"]
     );
     let waiting = site.inorder("peek ledger --key a --state WAITING").json().await;
     assert_eq!(column(&waiting["messages"], "body"), ["a2", "a3"]);
@@ -90,6 +97,60 @@ async fn why_names_the_pause_that_holds_a_message_back() {
         inorder(why["commands"][0].as_str().unwrap().strip_prefix("inorder ").unwrap()).ok().await;
         assert_eq!(site.inorder("receive loose").ok().await, "body\n");
     }
+}
+
+#[tokio::test]
+async fn a_delayed_instance_shows_what_it_awaits_and_the_attempts_of_its_own_step() {
+    let spec = "
+workflows:
+  - name: w
+    order: PerKey
+    backoff: {initial: 1h, max: 1h}
+    steps:
+      - {name: try, maxAttempts: 3}
+      - {name: approval, waitFor: {filter: {type: ok}, timeout: 1h}}";
+    let site = Site::dev(spec).await;
+    let listening = site.send("w body --key a").await;
+    site.inorder("receive w").ok().await;
+    let failed = site.send("w body --key b").await;
+    site.client().settle(site.hold("w").await.abandon("down")).await.unwrap();
+    let scheduled = site.send("w body --key c --delay 1h").await;
+
+    let table = site.inorder("instances w").ok().await;
+    assert_eq!(row(&table, &failed.to_string())[3..5], ["try", "1/3"]);
+    for (id, awaited, due) in [
+        (listening, "a notification", "Times out:"),
+        (failed, "its next attempt", "Due:"),
+        (scheduled, "its scheduled time", "Due:"),
+    ] {
+        assert_says(&row(&table, &id.to_string()).join(" "), &format!("awaits {awaited}"));
+        assert_says(&site.inorder(&format!("get w {id}")).ok().await, due);
+    }
+}
+
+#[tokio::test]
+async fn a_suspect_and_the_reason_that_its_worker_waits_are_shown() {
+    let site = Site::dev("queues: [{name: q}]").await;
+    site.inorder("send q").input("a\nb\n").ok().await;
+    let mut queues = QueueServiceClient::new(site.client().channel());
+    let receive = |lock_duration| ReceiveRequest {
+        queue: "q".into(),
+        max_messages: 2,
+        lock_duration: Some(wire_duration(lock_duration)),
+        ..Default::default()
+    };
+    for _ in 0..2 {
+        queues.receive(receive(Duration::from_secs(1))).await.unwrap();
+        until("the locks to end", async || site.count("q").await.ready == 2).await;
+    }
+    let held = queues.receive(receive(PATIENCE)).await.unwrap().into_inner().deliveries.remove(0);
+    let renew = Action::Renew(Renew { waiting: "out is full".into(), ..Default::default() });
+    let settlements = vec![Settlement { lock: held.lock, action: Some(renew) }];
+    queues.settle(SettleRequest { settlements, ..Default::default() }).await.unwrap();
+
+    assert_says(&site.inorder("peek q").ok().await, "suspect; its worker waits: out is full");
+    let details = site.inorder(&format!("get q {}", held.id)).ok().await;
+    assert_says(&details, "2; it may be what kills its workers");
 }
 
 #[tokio::test]
@@ -152,6 +213,10 @@ async fn looking_changes_nothing_and_writes_nothing_to_the_log() {
         "dead-letter ledger --key a --dry-run",
         "discard ledger --all --dry-run --yes",
         "redrive ledger --all --dry-run",
+        "purge ledger --dry-run --yes",
+        "migrate flow --dry-run",
+        "state list ledger",
+        "state delete ledger --all --dry-run --yes",
     ] {
         site.inorder(line).ok().await;
         site.inorder(line).json().await;

@@ -2,8 +2,12 @@
 
 mod apply;
 mod backup;
+mod cancel;
 mod cluster;
 mod inspect;
+mod key_state;
+mod migrate;
+mod purge;
 mod receive;
 mod repair;
 mod send;

@@ -16,7 +16,7 @@ async fn flags_reach_the_stored_message() {
         [&json!("hello"), &json!("k"), &json!("delayed"), &json!({ "a": "1", "b": "x=y" })]
     );
     let repeat = site.inorder("send q again --key k --dedup-id once").json().await;
-    assert_eq!(repeat, json!({ "queue": "q", "id": id, "duplicate": true }));
+    assert_eq!([&repeat["id"], &repeat["duplicate"]], [&json!(id), &json!(true)]);
 
     site.send("q later --key k --at 2100-01-01T00:00:00Z").await;
     site.send("q brief --key k --ttl 1ms").await;
@@ -103,6 +103,102 @@ async fn input_that_filled_a_queue_can_be_sent_again_without_duplicates() {
     assert_says(&send().end().await.with(0).stderr, "7 duplicates");
     received += &site.inorder("receive q --all").ok().await;
     assert_eq!(received, numbered_lines(10));
+}
+
+#[tokio::test]
+async fn edited_input_sent_again_stores_each_line_once() {
+    let site = Site::dev("queues: [{name: q, order: Strict}]").await;
+    let send = |id: &str, lines| site.inorder(&format!("send q --dedup-id {id}")).input(lines);
+    send("import", "a\ntwin\ntwin\nz\n").ok().await;
+    let again = send("import", "a\r\n\r\nnew\r\ntwin\r\nz\r\ntwin\r\ntwin").end().await.with(0);
+    assert_says(&again.stderr, "4 duplicates");
+    assert_eq!(site.inorder("receive q --all").ok().await, "a\ntwin\ntwin\nz\nnew\ntwin\n");
+
+    for last in ["1", "2"] {
+        send(&("é".repeat(125) + last), "a\n").ok().await;
+    }
+    assert_eq!(site.bodies("q").await, ["a", "a"], "long ids that differ only at their end");
+}
+
+#[tokio::test]
+async fn a_document_of_several_lines_is_refused_with_nothing_stored() {
+    let site = Site::dev("queues: [{name: q, filter: {type: x}}]").await;
+    for document in [
+        "{\n  \"a\": 1\n}\n",
+        "\u{feff}\r\n[\r\n\t{\"a\": 1},\r\n\t{\"a\": 2}\r\n]",
+        "[\n{\"a\": 1},\n{\"a\": 2}\n]\n",
+        "{\"a\": {\"b\": 1}\n\n,\"c\": 2}\n",
+        "{\n  // a comment\n  a: 1,\n}\n",
+        "{}\n{\n  \"a\": 1\n}\n",
+        "<?xml version=\"1.0\"?>\n<payment/>\n",
+    ] {
+        for command in ["send q", "publish -p type=x"] {
+            let error = site.inorder(command).input(document).fails(1).await;
+            assert_says(&error, "with nothing sent");
+            assert_says(&error, "--file -");
+        }
+    }
+    assert_says(&site.inorder("send q").input(b"{\n \"caf\xe9\": 1}").fails(1).await, "line 2");
+    assert_eq!(site.count("q").await.total, 0);
+
+    let document = "{\n  \"a\": 1\n}\n";
+    site.inorder("send q --file -").input(document).ok().await;
+    site.inorder("send q --lines").input(document).ok().await;
+    assert_eq!(site.bodies("q").await, [document, "{", "  \"a\": 1", "}"]);
+}
+
+#[tokio::test]
+async fn lines_that_only_resemble_a_document_are_messages() {
+    let site = Site::dev("queues: [{name: q, order: Strict}]").await;
+    let lines = "{\"a\": 1}\n  [1, 2]\n[INFO] up\n  and on\n{\nint x;\n{\"cut\n[1\n[2\n";
+    site.inorder("send q").input(lines).ok().await;
+    assert_eq!(site.inorder("receive q --all").ok().await, lines);
+}
+
+#[tokio::test]
+async fn a_document_is_refused_though_it_comes_a_line_at_a_time() {
+    let site = Site::dev("queues: [{name: q}]").await;
+    let mut sender = site.inorder("send q").spawn();
+    let (mut input, output) = (sender.stdin.take().unwrap(), sender.stdout.take().unwrap());
+    input.write_all(b"{\"whole\": 1}\n{\n").await.unwrap();
+    within("an id", BufReader::new(output).lines().next_line()).await.unwrap().unwrap();
+    input.write_all(b"\"a\": 1,\n").await.unwrap();
+    assert_says(&Ended::of(sender).await.with(1).stderr, "line 2, with the lines before it sent");
+    assert_eq!(site.count("q").await.total, 1);
+}
+
+#[tokio::test]
+async fn a_line_that_would_fit_is_not_stored_behind_one_that_was_refused() {
+    let site = Site::dev("queues: [{name: q, order: PerKey, maxSize: 1Ki}]").await;
+    let lines = format!("open\ndeposit {}\nwithdraw\n", "0".repeat(2000));
+    assert_says(&site.inorder("send q --key k").input(lines).fails(1).await, "stopped at line 2");
+    assert_eq!(site.bodies("q").await, ["open"]);
+}
+
+#[tokio::test]
+async fn a_copy_that_is_dead_on_arrival_is_no_success() {
+    let spec =
+        "queues: [{name: a, filter: {type: x}}, {name: b, filter: {type: x}, orderBy: account}]";
+    let site = Site::dev(spec).await;
+    let ended = site.inorder("publish -p type=x -o json").input("one\ntwo\n").end().await.with(7);
+    assert_says(&ended.stdout, "\"dead\":true");
+    assert_eq!(ended.stderr.matches("only as a dead letter").count(), 1);
+    assert_says(&ended.stderr, "account");
+    assert_says(&ended.stderr, "2 messages will not be delivered");
+    assert_eq!((site.count("a").await.ready, site.count("b").await.dead), (2, 2));
+}
+
+#[tokio::test]
+async fn a_key_that_order_by_overrides_is_not_dropped_silently() {
+    let site = Site::dev("workflows: [{name: w, orderBy: account, filter: {type: x}}]").await;
+    for command in ["send w", "run w", "publish -p type=x"] {
+        let said = async |key| {
+            let line = format!("{command} body -p account=a --key {key}");
+            site.inorder(&line).end().await.with(0).stderr
+        };
+        assert_says(&said("other").await, "w takes its key from its orderBy property");
+        assert_eq!(said("a").await, "");
+    }
 }
 
 #[tokio::test]

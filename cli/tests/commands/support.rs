@@ -70,6 +70,11 @@ impl Site {
         client.settle_all(deliveries.iter().map(|it| it.reject(error))).await.unwrap();
     }
 
+    /// Locks the next message.
+    pub async fn hold(&self, queue: &str) -> inorder_client::Delivery {
+        self.client().receive(queue, 1, inorder_testkit::PATIENCE).await.unwrap().remove(0)
+    }
+
     /// Every body in the queue, as `peek` orders them.
     pub async fn bodies(&self, queue: &str) -> Vec<String> {
         column(&self.inorder(&format!("peek {queue} --all")).json().await["messages"], "body")

@@ -1,0 +1,39 @@
+//! What an entry's state alone does not tell.
+
+use inorder_proto::v1::{Awaiting, Entry};
+
+use super::ERROR_WIDTH;
+use crate::output::{text, units};
+
+/// Those used, and the limit that is in force for it: `2/3`.
+pub fn attempts(entry: &Entry) -> String {
+    match entry.max_attempts {
+        0 => entry.attempts_used.to_string(),
+        max => format!("{}/{max}", entry.attempts_used),
+    }
+}
+
+/// What a delayed entry waits for, and what its due time then is.
+pub fn awaited(entry: &Entry) -> (&'static str, &'static str) {
+    match entry.awaiting() {
+        Awaiting::Unspecified => ("", "Due"),
+        Awaiting::Schedule => ("its scheduled time", "Due"),
+        Awaiting::Backoff => ("its next attempt", "Due"),
+        Awaiting::Delay => ("the end of a delay", "Due"),
+        Awaiting::Notification => ("a notification", "Times out"),
+    }
+}
+
+/// For one cell of a table.
+pub fn remarks(entry: &Entry) -> String {
+    let (held, (awaited, _)) = (units::age(entry.lock_time), awaited(entry));
+    let waiting = text::excerpt(entry.waiting.as_bytes(), ERROR_WIDTH);
+    let remarks = [
+        (!held.is_empty()).then(|| format!("held for {held}")),
+        (!awaited.is_empty()).then(|| format!("awaits {awaited}")),
+        entry.suspect.then(|| "suspect".to_owned()),
+        entry.step_retired.then(|| "retired step".to_owned()),
+        (!waiting.is_empty()).then(|| format!("its worker waits: {waiting}")),
+    ];
+    remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
