@@ -43,3 +43,30 @@ def test_stuck_messages_are_found_and_freed(single: QueueSet) -> None:
     assert "still no such account" in runbook.follow(single, "Dead letters", 1, **where)
     runbook.follow(single, "Dead letters", 2, **where)
     assert client.drain("ledger") == ["second", "third", "first"]
+
+
+def test_a_message_is_taken_from_a_worker_that_hangs(single: QueueSet) -> None:
+    client = single.client()
+    first, _ = client.send("ledger", ["first", "second"], key="acct-7")
+    client.receive("ledger")
+    assert "held for" in runbook.follow(single, "Lock held too long", 1, QUEUE="ledger", ID=first)
+    runbook.follow(single, "Lock held too long", 2, QUEUE="ledger", ID=first)
+    assert client.drain("ledger") == ["first", "second"]
+
+
+def test_status_shows_instances_at_a_renamed_step_until_they_are_moved(single: QueueSet) -> None:
+    def name_the_step(name: str) -> None:
+        steps = [{"name": name, "timeout": "1m"}]
+        single.change(workflows=[{"name": "fulfil", "steps": steps}]).wait_ready()
+
+    name_the_step("charge")
+    client = single.client()
+    client.send("fulfil", ["order"])
+    name_the_step("bill")
+    assert "charge" in single.wait_reason("Degraded", "StepRetired")
+
+    assert "retired step" in runbook.follow(single, "Retired step", 1, WORKFLOW="fulfil")
+    runbook.follow(single, "Retired step", 2, WORKFLOW="fulfil")
+    single.wait_reason("Degraded", "Healthy")
+    (moved,) = client.receive("fulfil")
+    assert (moved.progress.step, moved.timeout.seconds) == ("bill", 60)

@@ -22,6 +22,8 @@ spec:
   queues:
     - {name: emails, order: PerKey, maxAttempts: 1}
     - {name: jobs, maxAttempts: 2, backoff: {initial: 1ms}}
+  workflows:
+    - {name: flow, steps: [{name: before}]}
 """
 
 
@@ -44,6 +46,13 @@ class Monitored:
         query = urllib.parse.urlencode({"query": expression})
         answer = json.loads(fetch(f"http://{self.address}/api/v1/query?{query}"))
         return [float(series["value"][1]) for series in answer["data"]["result"]]
+
+    def retire_step(self) -> None:
+        """Leaves one instance at a step that has been renamed."""
+        address = self.cluster.leader().address
+        run(BINARY, "send", "flow", "stranded", "--addr", address)
+        renamed = QUEUESET.replace("before", "after")
+        run(BINARY, "apply", "-f", "-", "--addr", address, input=renamed)
 
     def work(self, count):
         """Each message fails once, and then succeeds."""
@@ -87,6 +96,7 @@ def monitored(tmp_path):
 
 
 def test_every_dashboard_query_has_data_and_counters_add_up_through_a_failover(monitored):
+    monitored.retire_step()
     monitored.work(5)
     until(lambda: monitored.query("sum(inorder_retries_total{queue='jobs'})") == [5])
     leader = monitored.cluster.leader()
@@ -118,6 +128,29 @@ def test_every_dashboard_query_has_data_and_counters_add_up_through_a_failover(m
         assert monitored.query(name), name
 
 
+def expression_of(alert: str) -> str:
+    """Without its threshold."""
+    groups = yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"]
+    (rule,) = (rule for group in groups for rule in group["rules"] if rule["alert"] == alert)
+    return str(rule["expr"].rpartition(">")[0])
+
+
+def test_the_alerts_see_a_held_lock_and_a_retired_step_until_they_are_repaired(
+    monitored: Monitored,
+) -> None:
+    held, retired = expression_of("InorderLockHeldTooLong"), expression_of("InorderRetiredStep")
+    address = monitored.cluster.leader().address
+    monitored.retire_step()
+    with inorder.Client(address) as client:
+        client.send("jobs", b"hangs")
+        (hung,) = client.receive("jobs", wait=30)
+    until(lambda: any(monitored.query(held)) and monitored.query(retired) == [1])
+
+    run(BINARY, "retry", "jobs", "--id", str(hung.id), "--force", "--addr", address)
+    run(BINARY, "migrate", "flow", "--addr", address)
+    until(lambda: not any(monitored.query(held) + monitored.query(retired)))
+
+
 def test_the_scaling_query_counts_only_work_that_can_run(monitored):
     scaled = yaml.safe_load((REPOSITORY / "examples/keda/scaledobject.yaml").read_text())
     query = scaled["spec"]["triggers"][0]["metadata"]["query"]
@@ -144,6 +177,14 @@ CASES = {
     "InorderOldMessage": (
         {"oldest_message_age_seconds": "4000x30"},
         {"oldest_message_age_seconds": "3000x30"},
+    ),
+    "InorderLockHeldTooLong": (
+        {"longest_lock_seconds": "0+60x30"},
+        {"longest_lock_seconds": "800x30"},
+    ),
+    "InorderRetiredStep": (
+        {'retired_step_instances{step="a"}': "3x30", 'retired_step_instances{step="b"}': "0x30"},
+        {'retired_step_instances{step="a"}': "3x22 0 3x6"},
     ),
     "InorderHighRetryRate": (
         {"retries_total": "0+30x30", "deliveries_total": "0+100x30"},

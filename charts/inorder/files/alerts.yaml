@@ -16,6 +16,20 @@ groups:
         annotations:
           summary: "The oldest message of {{ $labels.queue }} has waited {{ $value | humanizeDuration }}."
           runbook: old-message
+      - alert: InorderLockHeldTooLong
+        expr: max by (namespace, queueset, queue) (inorder_longest_lock_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker has held a message of {{ $labels.queue }} for {{ $value | humanizeDuration }}."
+          runbook: lock-held-too-long
+      - alert: InorderRetiredStep
+        expr: max by (namespace, queueset, queue, step) (inorder_retired_step_instances) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} instances of {{ $labels.queue }} wait at {{ $labels.step }}, a step that it no longer has."
+          runbook: retired-step
       - alert: InorderHighRetryRate
         expr: >-
           sum by (namespace, queueset, queue) (rate(inorder_retries_total[5m]))

@@ -56,7 +56,13 @@ class Client:
         return self.queues.Count(queue_messages.CountRequest(queue=queue), CALL_SECONDS)
 
     def list_queues(self) -> Any:
-        return self.admin.ListQueues(admin_messages.ListQueuesRequest(), CALL_SECONDS)
+        """With the queues of every page."""
+        listed = page = self.admin.ListQueues(admin_messages.ListQueuesRequest(), CALL_SECONDS)
+        while page.next_page_token:
+            request = admin_messages.ListQueuesRequest(page_token=page.next_page_token)
+            page = self.admin.ListQueues(request, CALL_SECONDS)
+            listed.queues.extend(page.queues)
+        return listed
 
     def member(self) -> Any:
         return self.cluster.GetMember(cluster_messages.GetMemberRequest(), CALL_SECONDS)
