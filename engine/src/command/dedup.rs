@@ -20,6 +20,7 @@ pub struct Sender<'r> {
     settled_dedup_ids: OnceCell<BTreeSet<String>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it lives for one match")]
 pub enum Novelty {
     /// With the place at which to remember it, if it may be repeated.
     New(Option<MemoPlace>),

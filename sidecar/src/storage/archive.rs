@@ -21,11 +21,13 @@ use prost::Message;
 use tokio::sync::{mpsc, oneshot};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::data_dir::FORMAT_VERSION;
 use super::fault::OrStop;
 use super::state_db::StateDb;
 use crate::types::Position;
 
+/// Of the stream alone: a data directory has a number of its own, and the records are read by the
+/// engine version that they name. Every format that was released stays readable.
+const FORMAT: u32 = 1;
 const MAGIC: &[u8; 8] = b"inorder\0";
 const FRAME_BYTES: usize = 512 << 10;
 const FRAME_BYTES_MAX: usize = 64 << 20;
@@ -75,7 +77,7 @@ fn write(
     incarnation: u64,
     mut emit: impl FnMut(Bytes) -> Option<()>,
 ) -> Option<()> {
-    let header = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &incarnation.to_le_bytes()].concat();
+    let header = [&MAGIC[..], &FORMAT.to_le_bytes(), &incarnation.to_le_bytes()].concat();
     let mut hasher = Xxh3::new();
     hasher.update(&header);
     emit(header.into())?;
@@ -115,8 +117,8 @@ impl<R: Read> Reader<R> {
         let mut fields = header.strip_prefix(MAGIC).context("it is not an inorder backup")?;
         let format = fields.get_u32_le();
         ensure!(
-            format == FORMAT_VERSION,
-            "it has format {format}, and this inorder reads format {FORMAT_VERSION}; \
+            (1..=FORMAT).contains(&format),
+            "it has backup format {format}, and this inorder reads up to format {FORMAT}; \
              it is from a newer inorder, or corrupt"
         );
         let mut hasher = Xxh3::new();

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! LOCK        held by the running replica
-//! FORMAT      the format version, in decimal; written once
+//! FORMAT      the format version, in decimal; only ever rewritten in place
+//! format-N/   present during a migration to that format
 //! identity    an Identity and its checksum
 //! log/        RocksDB: the Raft log and the vote
 //! state-N/    RocksDB: the engine's state; the highest N is the current one
@@ -11,26 +12,25 @@
 //! set-aside/  what the last Reset moved out of the way
 //! ```
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use inorder_proto::internal::v1::Identity;
 use parking_lot::Mutex;
 use prost::Message;
+use rustix::fs::Mode;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::fault::{DAMAGED_FILE, Damaged};
-use super::files::{read_if_present, sync_dir, write_durably};
+use super::files::{read_if_present, remove_if_present, sync_dir, write_durably};
+use super::format::{self, FORMAT_FILE, MIGRATIONS, Migration, STAGING_PREFIX};
 use super::log::LOG_DIR;
 use super::state_db::STATE_PREFIX;
 
-/// Of data directories and archives.
-pub const FORMAT_VERSION: u32 = 1;
-
-const FORMAT_FILE: &str = "FORMAT";
+const LOCK_FILE: &str = "LOCK";
 const IDENTITY_FILE: &str = "identity";
 const RESET_FILE: &str = "RESET";
 const SET_ASIDE_DIR: &str = "set-aside";
@@ -61,7 +61,7 @@ impl Volume {
 
 impl DataDir {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        Self::try_open(path)
+        Self::open_with(path, MIGRATIONS)
             .with_context(|| format!("cannot use the data directory {}", path.display()))
     }
 
@@ -70,10 +70,12 @@ impl DataDir {
         [FORMAT_FILE, IDENTITY_FILE, LOG_DIR].iter().any(|name| path.join(name).exists())
     }
 
-    fn try_open(path: &Path) -> anyhow::Result<Self> {
+    pub(super) fn open_with(path: &Path, migrations: &[Migration]) -> anyhow::Result<Self> {
+        // RocksDB makes its files with whatever the process allows.
+        rustix::process::umask(Mode::RWXG | Mode::RWXO);
         fs::create_dir_all(path)?;
         let path = path.canonicalize()?;
-        let lock = File::options().create(true).append(true).open(path.join("LOCK"))?;
+        let lock = File::options().create(true).append(true).open(path.join(LOCK_FILE))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 bail!(
@@ -85,12 +87,15 @@ impl DataDir {
         if path.join(RESET_FILE).exists() {
             set_aside(&path)?;
         }
-        let format = check_format(&path);
+        let format = format::bring_up_to_date(&path, migrations);
         let copy_id = copy_id(&path)?;
         let dir = DataDir { path, identity: Mutex::default(), copy_id, _lock: lock };
         match format.and_then(|()| dir.load_identity()) {
             Ok(()) => {}
             Err(error) => error.downcast::<Damaged>()?.record(&dir.path),
+        }
+        if let Err(error) = make_private(&dir.path) {
+            tracing::warn!(%error, "cannot keep other users from reading the data directory");
         }
         Ok(dir)
     }
@@ -154,10 +159,7 @@ impl DataDir {
     /// The next start sets the data aside and begins empty.
     pub fn reset_at_next_start(&self) -> io::Result<()> {
         // Only the newest is kept, or repeated repairs would fill the volume.
-        let aside = self.path.join(SET_ASIDE_DIR);
-        if aside.exists() {
-            fs::remove_dir_all(aside)?;
-        }
+        remove_if_present(&self.path.join(SET_ASIDE_DIR))?;
         write_durably(&self.path, RESET_FILE, b"")
     }
 
@@ -179,17 +181,30 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
     xxh3_64(bytes).to_le_bytes()
 }
 
-fn check_format(path: &Path) -> anyhow::Result<()> {
-    let Some(bytes) = read_if_present(&path.join(FORMAT_FILE))? else {
-        return Ok(write_durably(path, FORMAT_FILE, format!("{FORMAT_VERSION}\n").as_bytes())?);
-    };
-    match String::from_utf8_lossy(&bytes).trim().parse::<u32>() {
-        Ok(FORMAT_VERSION) => Ok(()),
-        Ok(version) if version > FORMAT_VERSION => bail!(
-            "it has format {version}, and this inorder reads up to format {FORMAT_VERSION}; run a newer inorder"
-        ),
-        _ => bail!(Damaged("its FORMAT file holds no known version".into())),
+/// What a Reset sets aside.
+fn is_data(name: &str) -> bool {
+    [FORMAT_FILE, IDENTITY_FILE, DAMAGED_FILE, LOG_DIR].contains(&name)
+        || [STATE_PREFIX, STAGING_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Takes from other users the right to read what is ours, which is the directory itself unless it
+/// holds something else too.
+fn make_private(path: &Path) -> io::Result<()> {
+    let entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    let ours = entries.iter().filter(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        is_data(&name) || [LOCK_FILE, SET_ASIDE_DIR].contains(&&*name)
+    });
+    let mut ours: Vec<_> = ours.map(|entry| entry.path()).collect();
+    ours.extend((ours.len() == entries.len()).then(|| path.to_owned()));
+    for path in ours {
+        let found = fs::metadata(&path)?;
+        // Only its owner may change a mode, and a volume's root is often another's.
+        if found.mode() & 0o077 != 0 && found.uid() == rustix::process::geteuid().as_raw() {
+            fs::set_permissions(&path, Permissions::from_mode(found.mode() & !0o077))?;
+        }
     }
+    Ok(())
 }
 
 fn copy_id(path: &Path) -> io::Result<u64> {
@@ -205,8 +220,7 @@ fn set_aside(path: &Path) -> io::Result<()> {
     fs::create_dir_all(&aside)?;
     for entry in fs::read_dir(path)? {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        let ours = [FORMAT_FILE, IDENTITY_FILE, DAMAGED_FILE, LOG_DIR].contains(&name.as_str());
-        if ours || name.starts_with(STATE_PREFIX) {
+        if is_data(&name) {
             fs::rename(path.join(&name), aside.join(&name))?;
         }
     }

@@ -8,6 +8,7 @@ mod cache;
 mod data_dir;
 mod fault;
 mod files;
+mod format;
 mod holdings;
 mod log;
 mod log_writer;
@@ -19,6 +20,8 @@ mod state_db;
 mod watchdog;
 mod windows;
 
+#[cfg(test)]
+mod format_tests;
 #[cfg(test)]
 mod tests;
 
