@@ -9,6 +9,8 @@ build: setup
 	cargo build --locked --release --package inorder
 
 test: setup
+	cargo test --locked --workspace --no-run
+	@tools/released-binary >/dev/null
 	cargo test --locked --workspace
 
 include $(wildcard */targets.mk)

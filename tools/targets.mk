@@ -1,4 +1,4 @@
-.PHONY: dist lint lint-rust lint-files lint-released lint-dependencies record-surface record-format
+.PHONY: dist lint lint-rust lint-files lint-released lint-dependencies record-surface record-release
 .PHONY: test-docs test-monitoring test-install
 
 WITH_TOOLS := tools/with-tools
@@ -35,9 +35,9 @@ record-surface: lint-released
 	$(call buf,build proto --exclude-source-info --output tools/released/protos.binpb)
 	$(IN_VENV) python tools/surface.py --record
 
-# Run once for each new format version.
-record-format: setup
-	cargo test --locked --workspace --test operations -- --ignored released::record
+# Run once for each release that has a new format or engine version.
+record-release: setup
+	cargo test --locked --workspace --test engine --test operations -- --ignored recorded::record released::record
 
 test-docs: debug-binary
 	$(TOOL_TESTS) tools/tests/test_manual.py

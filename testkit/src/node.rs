@@ -73,6 +73,11 @@ impl Node {
         }
     }
 
+    /// Runs another `inorder` from the next start on.
+    pub fn use_binary(&self, binary: impl Into<PathBuf>) {
+        self.launch.lock().binary = binary.into();
+    }
+
     /// Adds an argument from the next start on.
     pub fn add_arg(&self, arg: impl Into<OsString>) {
         self.launch.lock().args.push(arg.into());

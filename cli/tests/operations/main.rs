@@ -1,5 +1,5 @@
-//! Day two, on real processes: damaged and full disks, catching up, membership, recovery, overload
-//! and peers' identities.
+//! Day two, on real processes: damaged and full disks, catching up, membership, recovery, overload,
+//! upgrades and peers' identities.
 
 mod at_scale;
 mod catch_up;
@@ -14,4 +14,5 @@ mod recovery;
 mod released;
 mod replay;
 mod support;
+mod upgrade;
 mod waiters;

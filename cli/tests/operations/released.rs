@@ -1,16 +1,19 @@
 //! What each released format wrote opens here, whole.
 //!
-//! A release with a new format adds a folder to `tests/released` with `make record-format`.
+//! A release with a new format or engine version adds a folder to `tests/released` with `make record-release`.
 //! No folder there is ever changed.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
+use inorder_client::v1::settlement::Action;
 use inorder_client::{Client, Delivery, Message, v1};
 use inorder_testkit::{Cluster, Node, eventually, queueset, until};
 
-use crate::support::{binary, copy_dir, files_under, inorder};
+use crate::support::{binary, cluster_view, copy_dir, diverged, files_under, inorder};
 
 const SPEC: &str = "\
 queues:
@@ -45,13 +48,13 @@ async fn take(client: &Client, queue: &str) -> Delivery {
         .await
 }
 
-async fn settle_next(client: &Client, queue: &str, action: v1::settlement::Action) {
+async fn settle_next(client: &Client, queue: &str, action: Action) {
     client.settle(take(client, queue).await.settlement(action)).await.unwrap();
 }
 
 /// Leaves every kind of record, as the engine's own test of its format does.
 async fn populate(client: &Client) {
-    use v1::settlement::Action::{Complete, Reject};
+    use Action::{Complete, Reject};
     let complete = |output: &'static str, key_state: Option<&'static str>| {
         let key_state = key_state.map(Into::into);
         Complete(v1::Complete { output: output.into(), key_state, ..Default::default() })
@@ -83,34 +86,65 @@ async fn populate(client: &Client) {
     settle_next(client, "flow", complete("reserved", None)).await;
 }
 
-#[tokio::test]
-#[ignore = "make record-format"]
-async fn record() {
-    let cluster = Cluster::builder(binary()).replicas(1).queueset(queueset(SPEC)).start().await;
-    let (node, client) = (cluster.node(0), cluster.client());
-    let format = fs::read_to_string(node.data_dir.join("FORMAT")).unwrap();
-    let dir = released().join(format!("format-{}", format.trim()));
-    fs::create_dir_all(released()).unwrap();
-    fs::create_dir(&dir).expect("a released format is recorded once");
+/// Its members' addresses are part of its data, so they are the same in every run.
+fn group(spec: Option<&str>) -> Cluster {
+    let builder = Cluster::builder(binary());
+    let cluster = spec.into_iter().fold(builder, |it, spec| it.queueset(queueset(spec))).prepare();
+    for (node, host) in cluster.replicas().iter().zip(1..) {
+        let address = ([127, 10, 0, host], 7401).into();
+        node.listen_for_peers_on(address);
+        node.advertise(address);
+    }
+    cluster
+}
+
+/// Kills the replicas with some of their writes only in the log, and the last of three before it has those.
+async fn crash(cluster: &Cluster) {
+    let (nodes, client) = (cluster.replicas(), cluster.client());
     populate(&client).await;
-    // A clean stop flushes the state, and what comes after it is only in the log.
-    node.terminate().await;
-    node.start().await;
-    node.wait_ready().await;
+    // A clean stop flushes the state.
+    for node in &nodes {
+        node.terminate().await;
+        node.start().await;
+        node.wait_ready().await;
+    }
+    nodes.iter().skip(2).for_each(|node| node.kill());
     client.send_all("jobs", ["tail 1", "tail 2"]).await.unwrap();
-    let copy = cluster.dir().join("crashed");
-    node.kill();
-    copy_dir(&node.data_dir, &copy);
-    node.start().await;
-    node.wait_ready().await;
-    inorder(&cluster, &node, &["backup", dir.join("backup").to_str().unwrap()]).await;
+    let locked = take(&client, "jobs").await;
+    client.settle(locked.settlement(Action::Release(v1::Release {}))).await.unwrap();
+    client.send("nowhere", "a refusal, which a session keeps").await.unwrap_err();
+    nodes.iter().for_each(|node| node.kill());
+}
+
+fn keep(node: &Node, at: &Path) {
+    copy_dir(&node.data_dir, at);
     // RocksDB's own diary, which names this machine's paths.
-    for (_, path) in files_under(&copy) {
+    for (_, path) in files_under(at) {
         if path.file_name().unwrap().to_str().unwrap().starts_with("LOG") {
             fs::remove_file(path).unwrap();
         }
     }
-    copy_dir(&copy, &dir.join("data"));
+}
+
+#[tokio::test]
+#[ignore = "make record-release"]
+async fn record() {
+    let alone = Cluster::builder(binary()).replicas(1).queueset(queueset(SPEC)).start().await;
+    let node = alone.node(0);
+    let format = fs::read_to_string(node.data_dir.join("FORMAT")).unwrap();
+    let engine = cluster_view(&node).await.engine_version;
+    let dir = released().join(format!("format-{}-engine-{engine}", format.trim()));
+    fs::create_dir(&dir).expect("a release is recorded once");
+    crash(&alone).await;
+    keep(&node, &dir.join("data"));
+    node.start().await;
+    node.wait_ready().await;
+    inorder(&alone, &node, &["backup", dir.join("backup").to_str().unwrap()]).await;
+
+    let group = group(Some(SPEC));
+    group.start().await;
+    crash(&group).await;
+    group.replicas().iter().for_each(|node| keep(node, &dir.join(&node.name)));
 }
 
 /// Each as BODY/KEY_STATE, by key.
@@ -181,4 +215,53 @@ async fn every_released_backup_restores_and_drains() {
         assert!(restore.status().await.unwrap().success());
         assert_whole(&cluster, &node).await;
     }
+}
+
+#[tokio::test]
+async fn every_released_group_replays_its_logs_alike_and_drains() {
+    for format in formats() {
+        let cluster = group(None);
+        let nodes = cluster.replicas();
+        nodes.iter().for_each(|node| copy_dir(&format.join(&node.name), &node.data_dir));
+        for node in &nodes[..2] {
+            node.start().await;
+        }
+        // The one that lacks the tail.
+        assert_whole(&cluster, &nodes[2]).await;
+        assert_eq!(diverged(&nodes[0]).await, [0; 0]);
+    }
+}
+
+#[tokio::test]
+async fn no_other_user_can_read_a_data_directory_or_a_backup_even_of_an_earlier_release() {
+    let is_private = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o077 == 0;
+    let cluster = Cluster::builder(binary()).replicas(3).prepare();
+    let [new, old, shared] = [0, 1, 2].map(|index| cluster.node(index));
+    for node in [&old, &shared] {
+        copy_dir(&formats()[0].join("data"), &node.data_dir);
+        assert!(
+            Command::new("chmod")
+                .args(["-R", "go+rX"])
+                .arg(&node.data_dir)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    fs::write(shared.data_dir.join("notes.txt"), "not inorder's").unwrap();
+    for node in [&new, &old, &shared] {
+        node.start().await;
+        node.await_member().await;
+    }
+    assert!(
+        is_private(&new.data_dir) && is_private(&old.data_dir) && !is_private(&shared.data_dir)
+    );
+    assert!(files_under(&new.data_dir).iter().all(|(_, file)| !file.exists() || is_private(file)));
+    assert!(
+        ["log", "state-1", "identity"].iter().all(|name| is_private(&shared.data_dir.join(name)))
+    );
+    let backup = cluster.dir().join("backup");
+    old.wait_ready().await;
+    inorder(&cluster, &old, &["backup", backup.to_str().unwrap()]).await;
+    assert!(is_private(&backup));
 }

@@ -1,5 +1,6 @@
 //! `make demo`: 1,000 activations of an ordered workflow on three replicas, whose leader is killed
 //! midway. It exits with an error unless the worker's record and the metrics bear the promise out.
+//! With `UPGRADE=1` the last release writes the data directories, and today's takes them over.
 
 mod record;
 
@@ -23,20 +24,29 @@ const WORKFLOW: &str = "ordered";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Ok([_, inorder, worker]) = <[_; 3]>::try_from(env::args().collect::<Vec<_>>()) else {
-        bail!("usage: inorder-demo PATH_OF_INORDER PATH_OF_ORDERED_WORKER");
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let [inorder, worker, earlier @ ..] = arguments.as_slice() else {
+        bail!(
+            "usage: inorder-demo PATH_OF_INORDER PATH_OF_ORDERED_WORKER [PATH_OF_EARLIER_INORDER]"
+        );
     };
     println!("Starting three replicas and applying examples/ordered/queueset.yaml");
-    let cluster =
-        Cluster::builder(inorder).queueset(include_str!("../queueset.yaml")).start().await;
-    let sidecar = cluster.follower().await;
-    println!("Starting a worker that fails now and then, beside {}", sidecar.name);
-    let mut worker = Worker::start(&worker, &sidecar)?;
+    let cluster = Cluster::builder(earlier.first().unwrap_or(inorder))
+        .queueset(include_str!("../queueset.yaml"))
+        .start()
+        .await;
 
     println!("Publishing {ACTIVATIONS} notifications at once");
-    let client = sidecar.client();
     let began = unix_micros();
-    publish(&client).await?;
+    publish(&cluster.client()).await?;
+    if !earlier.is_empty() {
+        println!("Killing the last release's replicas, and starting today's on their directories");
+        take_over(&cluster, inorder).await;
+    }
+
+    let sidecar = cluster.follower().await;
+    println!("Starting a worker that fails now and then, beside {}", sidecar.name);
+    let (mut worker, client) = (Worker::start(worker, &sidecar)?, sidecar.client());
 
     worker.follow_until(ACTIVATIONS / 2).await?;
     let leader = cluster.leader().await;
@@ -68,6 +78,14 @@ async fn publish(client: &Client) -> Result<()> {
     let notification = |n: usize| Message::new(n.to_string()).property("RunWorkflow", "Ordered");
     try_join_all((1..=ACTIVATIONS).map(|n| publisher.send(notification(n)))).await?;
     Ok(())
+}
+
+async fn take_over(cluster: &Cluster, inorder: &str) {
+    cluster.replicas().iter().for_each(|node| node.kill());
+    for node in cluster.replicas() {
+        node.use_binary(inorder);
+        node.start().await;
+    }
 }
 
 struct Worker {
