@@ -23,8 +23,8 @@ async fn concurrent_sends_share_log_entries_and_keep_their_order() {
 }
 
 #[tokio::test]
-async fn a_bad_message_fails_alone() {
-    let (_cluster, client) = dev("queues: [{name: q, order: Strict}]").await;
+async fn a_bad_message_that_is_in_no_line_fails_alone() {
+    let (_cluster, client) = dev("queues: [{name: q}]").await;
     let producer = client.producer("q");
     let message = |n: usize| match n {
         3 => Message::new("key").key("k".repeat(257)),

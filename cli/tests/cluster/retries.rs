@@ -62,8 +62,8 @@ async fn a_commit_whose_answer_is_lost_succeeds_and_happens_once() {
 async fn a_worker_that_stops_as_its_poll_is_answered_releases_the_message() {
     let (_cluster, relay, client, direct) = relayed("queues: [{name: q, lockDuration: 1h}]").await;
     relay.hold_answers();
-    let worker = Running::start(client.worker("q").handler(handler!([] _job { Ok(()) })));
     direct.send("q", "1".repeat(2_000)).await.unwrap();
+    let worker = Running::start(client.worker("q").handler(handler!([] _job { Ok(()) })));
     until("the answer", || async { relay.held_bytes() > 2_000 }).await;
     let stopping = worker.stop();
     tokio::task::yield_now().await;

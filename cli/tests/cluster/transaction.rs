@@ -120,10 +120,10 @@ async fn an_error_inside_transact_uses_one_attempt_and_success_commits() {
     let failed = client.transact(async |transaction| {
         transaction.try_dequeue("q").await?;
         transaction.enqueue("out", "result");
-        anyhow::bail!("poison")
+        Err(anyhow::anyhow!("poison").context("forwarding"))
     });
     assert!(matches!(failed.await, anyhow::Result::<()>::Err(_)));
-    assert_eq!(assert_back(&client, 2).await, "poison");
+    assert_eq!(assert_back(&client, 2).await, "forwarding: poison");
 
     let sent = client.transact(async |transaction| {
         transaction.enqueue("out", "result");
@@ -137,10 +137,19 @@ async fn an_error_inside_transact_uses_one_attempt_and_success_commits() {
 async fn a_refused_commit_changes_nothing_and_uses_one_attempt() {
     let (_cluster, client) = filled().await;
     let mut transaction = dequeue_two(&client).await;
+    transaction.enqueue("out", vec![0; 2 << 20]);
+    assert_eq!(transaction.commit().await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert!(assert_back(&client, 2).await.contains("refused"));
+}
+
+#[tokio::test]
+async fn a_commit_that_finds_no_room_changes_nothing_and_uses_no_attempt() {
+    let (_cluster, client) = filled().await;
+    let mut transaction = dequeue_two(&client).await;
     transaction.enqueue("out", "fits");
     transaction.enqueue("out", "does not fit");
     assert_eq!(transaction.commit().await.unwrap_err().kind(), ErrorKind::Full);
-    assert!(assert_back(&client, 2).await.contains("refused"));
+    assert_back(&client, 1).await;
 }
 
 #[tokio::test]

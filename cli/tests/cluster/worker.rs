@@ -12,8 +12,7 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
-const QUICK_RETRY: &str =
-    "queues: [{name: q, backoff: {initial: 1ms, max: 1ms}}, {name: out, maxMessages: 3}]";
+const QUICK_RETRY: &str = "queues: [{name: q, backoff: {initial: 1ms, max: 1ms}}, {name: out}]";
 
 /// Handlers wait at it until the test lets them through.
 fn gate() -> Arc<Semaphore> {
@@ -196,16 +195,30 @@ async fn a_worker_outlives_its_sidecar_and_runs_nothing_twice() {
 #[tokio::test]
 async fn what_a_handler_sends_is_stored_with_its_completion_or_not_at_all() {
     let (_cluster, client) = dev(QUICK_RETRY).await;
-    client.send_all("q", numbers(1..=4)).await.unwrap();
+    let receipts = client.send_all("q", ["out", "misspelt"]).await.unwrap();
     let worker = Running::start(client.worker("q").concurrency(4).handler(handler!([] job {
-        Ok(Done::new().send("out", text(&job)))
+        Ok(Done::new().send("out", text(&job)).send(job.text()?, "second"))
     })));
     assert_eq!(emptied(&client, "q").await.dead, 1);
     worker.stop().await;
-    let mut stored = drain(&client, "out").await;
-    stored.sort();
-    stored.dedup();
-    assert_eq!(stored.len(), 3);
+    assert_eq!(drain(&client, "out").await, ["out", "second"]);
+    assert!(client.get("q", receipts[1].id).await.unwrap().last_error.contains("misspelt"));
+}
+
+#[tokio::test]
+async fn a_wrapped_failure_settles_the_message_and_shows_its_cause() {
+    let (_cluster, client) = dev("queues: [{name: q, backoff: {initial: 1h, max: 1h}}]").await;
+    let id = client.send("q", "").await.unwrap().id;
+    let worker = Running::start(client.worker("q").handler(handler!([] _job {
+        let declined = Failure::reject("the card was declined").into_error();
+        Err::<(), _>(anyhow::Error::new(declined).context("charging").into())
+    })));
+    let entry = client.wait_for("q", id, LONG_WAIT).await.unwrap();
+    assert_eq!(
+        (entry.state(), &*entry.last_error),
+        (v1::State::Dead, "charging: the card was declined")
+    );
+    worker.stop().await;
 }
 
 #[tokio::test]

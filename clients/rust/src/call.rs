@@ -19,6 +19,12 @@ pub trait Call: Clone + Send + sealed::Sealed {
         None
     }
 
+    /// Whether it takes or ends locks, or waits on purpose. No web request is held up by such a call.
+    #[doc(hidden)]
+    fn is_patient(&self) -> bool {
+        false
+    }
+
     #[doc(hidden)]
     fn send(self, channel: Channel) -> impl Future<Output = Result<Self::Response, Status>> + Send;
 }
@@ -28,7 +34,10 @@ pub(crate) mod sealed {
 }
 
 macro_rules! call {
-    ($client:ident.$rpc:ident($request:ty) -> $response:ty $(, id: $id:ident)? $(, wait: $wait:ident)?) => {
+    (
+        $client:ident.$rpc:ident($request:ty) -> $response:ty
+        $(, id: $id:ident)? $(, wait: $wait:ident)? $(, patient: |$it:pat_param| $patient:expr)?
+    ) => {
         impl sealed::Sealed for $request {}
 
         impl Call for $request {
@@ -42,6 +51,11 @@ macro_rules! call {
                 self.$wait
             })?
 
+            $(fn is_patient(&self) -> bool {
+                let $it = self;
+                $patient
+            })?
+
             async fn send(self, channel: Channel) -> Result<$response, Status> {
                 Ok($client::new(channel).$rpc(self).await?.into_inner())
             }
@@ -50,12 +64,15 @@ macro_rules! call {
 }
 
 call!(QueueServiceClient.send(SendRequest) -> SendResponse, id: request_id);
-call!(QueueServiceClient.receive(ReceiveRequest) -> ReceiveResponse, id: request_id, wait: wait);
-call!(QueueServiceClient.settle(SettleRequest) -> SettleResponse, id: request_id);
-call!(QueueServiceClient.commit(CommitRequest) -> CommitResponse, id: request_id);
+call!(QueueServiceClient.receive(ReceiveRequest) -> ReceiveResponse, id: request_id, wait: wait,
+    patient: |_| true);
+call!(QueueServiceClient.settle(SettleRequest) -> SettleResponse, id: request_id, patient: |_| true);
+call!(QueueServiceClient.commit(CommitRequest) -> CommitResponse, id: request_id,
+    patient: |commit| !commit.settlements.is_empty());
 call!(QueueServiceClient.count(CountRequest) -> CountResponse);
-call!(QueueServiceClient.get(GetRequest) -> GetResponse, wait: wait);
+call!(QueueServiceClient.get(GetRequest) -> GetResponse, wait: wait,
+    patient: |get| get.wait.is_some());
 call!(QueueServiceClient.cancel(CancelRequest) -> CancelResponse, id: request_id);
 call!(NotificationServiceClient.publish(PublishRequest) -> PublishResponse, id: request_id);
 call!(NotificationServiceClient.subscribe(SubscribeRequest) -> SubscribeResponse, id: request_id);
-call!(NotificationServiceClient.unsubscribe(UnsubscribeRequest) -> UnsubscribeResponse);
+call!(NotificationServiceClient.unsubscribe(UnsubscribeRequest) -> UnsubscribeResponse, id: request_id);

@@ -1,12 +1,12 @@
 //! The connection to a sidecar, and single calls over it.
 
 use std::env::{self, VarError};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use inorder_proto::v1;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 use tonic::transport::{Channel, Endpoint};
 
 use crate::message::to_wire;
@@ -17,7 +17,14 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7400";
 /// The environment variable that overrides [`DEFAULT_ADDRESS`].
 pub const ADDRESS_VARIABLE: &str = "INORDER_ADDR";
 
-const DEFAULT_RETRY_WINDOW: Duration = Duration::from_secs(60);
+/// With `LAST_TRY`, it ends a call well before a web server's usual timeout of 30 s.
+const RETRY_WINDOW: Duration = Duration::from_secs(15);
+/// For producers, and for calls that concern locks or wait on purpose.
+const PATIENT_RETRY_WINDOW: Duration = Duration::from_secs(60);
+/// How long after the window a try may stay unanswered.
+const LAST_TRY: Duration = Duration::from_secs(5);
+/// A sidecar holds a call for 10 s while there is no leader, and only then says so.
+const FIRST_TRY: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -28,7 +35,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug)]
 pub struct Client {
     connection: Arc<Connection>,
-    retry_window: Duration,
+    retry_window: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -66,14 +73,21 @@ impl Client {
     pub fn over(address: &str, channel: Channel) -> Self {
         let (address, id, requests) = (address.to_owned(), rand::random(), AtomicU64::new(0));
         let connection = Arc::new(Connection { address, channel, id, requests });
-        Self { connection, retry_window: DEFAULT_RETRY_WINDOW }
+        Self { connection, retry_window: None }
     }
 
-    /// How long a call is repeated, on top of its own wait. The default is 60 s and the most is 90 s.
-    /// With zero, a call is made once.
+    /// How long a call is repeated, on top of its own wait. With zero, a call is made once.
+    ///
+    /// The default is 15 s, or 60 s for a producer and for a call that waits or concerns a lock.
+    /// The most is 90 s.
     pub fn retry_window(mut self, window: Duration) -> Self {
-        self.retry_window = window.min(limits::RETRY_WINDOW);
+        self.retry_window = Some(window.min(limits::RETRY_WINDOW));
         self
+    }
+
+    /// A client whose every call has the longer of the default retry windows.
+    pub(crate) fn patient(&self) -> Self {
+        self.clone().retry_window(self.retry_window.unwrap_or(PATIENT_RETRY_WINDOW))
     }
 
     pub fn address(&self) -> &str {
@@ -99,21 +113,25 @@ impl Client {
         // Converting the most negative duration overflows.
         let wait = request.wait().filter(|wait| wait.seconds >= 0);
         let wait = wait.and_then(|wait| Duration::try_from(wait).ok());
+        let wait = wait.unwrap_or_default().min(limits::WAIT_MAX);
+        let default = if request.is_patient() { PATIENT_RETRY_WINDOW } else { RETRY_WINDOW };
         let start = Instant::now();
-        let mut end = start + self.retry_window;
+        let mut end = start + self.retry_window.unwrap_or(default);
         let mut pause = FIRST_PAUSE;
         // Once a try has ended with no verdict, a later refusal for overload proves nothing.
         let mut unavailable = None;
         loop {
-            let error = match request.clone().send(self.channel()).await {
-                Ok(response) => return Ok(response),
-                Err(status) => Error::from_status(&status, self.address()),
+            let deadline = (end + LAST_TRY).max(start + FIRST_TRY) + wait;
+            let error = match timeout_at(deadline, request.clone().send(self.channel())).await {
+                Ok(Ok(response)) => return Ok(response),
+                Ok(Err(status)) => Error::from_status(&status, self.address()),
+                Err(_) => return Err(unavailable.unwrap_or_else(|| self.no_answer(start))),
             };
             if !error.is_transient() {
                 return Err(error);
             }
             if pause == FIRST_PAUSE {
-                end += start.elapsed().min(wait.unwrap_or_default());
+                end += start.elapsed().min(wait);
             }
             if error.kind() == ErrorKind::Unavailable {
                 unavailable = Some(error.clone());
@@ -179,10 +197,11 @@ impl Client {
             queue: queue.into(),
             max_messages,
             wait,
+            consumer: process_name().into(),
             ..Default::default()
         };
         let response = self.call_until(wait, request, |it| !it.deliveries.is_empty()).await?;
-        Ok(response.deliveries.into_iter().map(Delivery).collect())
+        Ok(response.deliveries.into_iter().map(Delivery::from).collect())
     }
 
     /// Ends or renews one lock, and fails if that did not work.
@@ -194,6 +213,7 @@ impl Client {
             Status::Ok => return Ok(result),
             Status::LockLost => ErrorKind::LockLost,
             Status::OutOfOrder => ErrorKind::Precondition,
+            Status::Refused if result.full => ErrorKind::Full,
             Status::Refused | Status::Unspecified => ErrorKind::Invalid,
         };
         Err(Error::new(kind, result.detail))
@@ -248,14 +268,53 @@ impl Client {
     }
 
     /// Withdraws a message or instance. A locked one goes when its lock ends, unless that finishes it.
+    ///
+    /// Its dedup id stays taken, so that its sender's repeat cannot revive it.
     pub async fn cancel(&self, queue: &str, id: u64) -> Result<(), Error> {
-        self.call(v1::CancelRequest { queue: queue.into(), id, ..Default::default() }).await?;
-        Ok(())
+        self.cancel_with_outcome(queue, id).await.map(drop)
+    }
+
+    /// As [`Client::cancel`], and says what became of the message.
+    pub async fn cancel_with_outcome(
+        &self,
+        queue: &str,
+        id: u64,
+    ) -> Result<v1::CancelResponse, Error> {
+        self.call(v1::CancelRequest { queue: queue.into(), id, ..Default::default() }).await
+    }
+
+    /// As [`Client::cancel_with_outcome`], and frees the dedup id, so that the message can be sent
+    /// anew. It also works on one that was cancelled, discarded or purged before.
+    pub async fn cancel_and_forget(
+        &self,
+        queue: &str,
+        id: u64,
+    ) -> Result<v1::CancelResponse, Error> {
+        let queue = queue.into();
+        self.call(v1::CancelRequest { queue, id, forget: true, ..Default::default() }).await
+    }
+
+    fn no_answer(&self, start: Instant) -> Error {
+        let (address, seconds) = (self.address(), start.elapsed().as_secs());
+        let message = format!("the sidecar at {address} has not answered in {seconds} s");
+        Error::new(ErrorKind::Unavailable, message)
     }
 
     pub(crate) fn short_answer(&self) -> Error {
         Error::new(ErrorKind::Other, format!("{} left out part of its answer", self.address()))
     }
+}
+
+/// The default `consumer`. The sidecar tells a poison message from its neighbours by which locks
+/// were lost together, so the name is this process's alone. A restarted container has the same pid.
+pub(crate) fn process_name() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let host = || gethostname::gethostname().to_string_lossy().into_owned();
+        let pod = env::var("POD_NAME").unwrap_or_else(|_| host());
+        let suffix = format!("/{}-{:06x}", std::process::id(), rand::random::<u32>() >> 8);
+        format!("{}{suffix}", &pod[..pod.floor_char_boundary(limits::ID_BYTES_MAX - suffix.len())])
+    });
+    &NAME
 }
 
 /// Runs clean-up for a `Drop`. With no runtime left, the sidecar's own timers do it later.
@@ -294,6 +353,7 @@ mod tests {
 
     const OVERLOADED: (Code, &str) = (Code::ResourceExhausted, "OVERLOADED");
     const NO_QUORUM: (Code, &str) = (Code::Unavailable, "NO_QUORUM");
+    const SILENCE: (Code, &str) = (Code::Ok, "");
 
     /// A call that is refused as its script says, and succeeds once that has run out.
     #[derive(Clone)]
@@ -313,9 +373,11 @@ mod tests {
         }
 
         async fn send(self, _: Channel) -> Result<(), Status> {
-            let mut tries = self.tries.lock();
-            let refusal = self.refusals.get(tries.len());
-            tries.push((self.request_id, Instant::now()));
+            let refusal = self.refusals.get(self.tries.lock().len());
+            self.tries.lock().push((self.request_id, Instant::now()));
+            if refusal == Some(&SILENCE) {
+                std::future::pending::<()>().await;
+            }
             refusal.map_or(Ok(()), |&(code, reason)| Err(Refusal::new(code, reason, "no").into()))
         }
     }
@@ -341,9 +403,18 @@ mod tests {
     async fn retries_end_with_the_window_and_never_hide_an_unknown_outcome() {
         let (result, tries) = play(vec![OVERLOADED; 1_000]).await;
         assert_eq!(result, Err(ErrorKind::Overloaded));
-        assert_eq!((tries[tries.len() - 1].1 - tries[0].1).as_secs(), 59);
+        assert_eq!((tries[tries.len() - 1].1 - tries[0].1).as_secs(), 14);
         let script = [vec![NO_QUORUM], vec![OVERLOADED; 1_000]].concat();
         assert_eq!(play(script).await.0, Err(ErrorKind::Unavailable));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_sidecar_that_is_down_or_frozen_fails_a_call_before_a_web_server_gives_up() {
+        for script in [vec![NO_QUORUM; 1_000], vec![SILENCE], vec![NO_QUORUM, SILENCE]] {
+            let began = Instant::now();
+            assert_eq!(play(script).await.0, Err(ErrorKind::Unavailable));
+            assert!(began.elapsed() <= Duration::from_secs(20));
+        }
     }
 
     #[tokio::test(start_paused = true)]

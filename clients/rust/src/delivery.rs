@@ -1,5 +1,6 @@
 //! A locked message, and the settlements that end its lock.
 
+use std::fmt::Display;
 use std::ops::Deref;
 use std::str::Utf8Error;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use inorder_proto::v1::settlement::Action;
 use inorder_proto::v1::{self, Settlement};
 
 use crate::limits::error_text;
-use crate::wire_duration;
+use crate::{Message, wire_duration};
 
 static NO_BODY: Bytes = Bytes::new();
 
@@ -20,6 +21,17 @@ static NO_BODY: Bytes = Bytes::new();
 pub struct Delivery(pub(crate) v1::Delivery);
 
 impl Delivery {
+    /// The message, to pass on as it is or changed. It has no delay or ttl, and it keeps its dedup
+    /// id without being taken for its sender's repeat.
+    pub fn message(&self) -> Message {
+        self.0.message.clone().unwrap_or_default().into()
+    }
+
+    /// How long a handler may work on it, if its queue or step sets a limit.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.0.timeout?.try_into().ok()
+    }
+
     pub fn body(&self) -> &Bytes {
         self.message.as_ref().map_or(&NO_BODY, |message| &message.body)
     }
@@ -31,6 +43,10 @@ impl Delivery {
 
     pub fn key(&self) -> &str {
         self.message.as_ref().map_or("", |message| &message.key)
+    }
+
+    pub fn dedup_id(&self) -> &str {
+        self.message.as_ref().map_or("", |message| &message.dedup_id)
     }
 
     pub fn property(&self, name: &str) -> Option<&str> {
@@ -59,13 +75,13 @@ impl Delivery {
 
     /// Uses an attempt. The message returns after the queue's backoff.
     #[must_use = "it settles nothing until it is sent; a handler returns its outcome instead"]
-    pub fn abandon(&self, error: impl ToString) -> Settlement {
+    pub fn abandon(&self, error: impl Display) -> Settlement {
         self.settlement(abandon(error, None))
     }
 
     /// Uses an attempt. The message returns after `delay`.
     #[must_use = "it settles nothing until it is sent; a handler returns its outcome instead"]
-    pub fn abandon_for(&self, error: impl ToString, delay: Duration) -> Settlement {
+    pub fn abandon_for(&self, error: impl Display, delay: Duration) -> Settlement {
         self.settlement(abandon(error, Some(delay)))
     }
 
@@ -77,7 +93,7 @@ impl Delivery {
 
     /// Skips the attempts that remain.
     #[must_use = "it settles nothing until it is sent; a handler returns its outcome instead"]
-    pub fn reject(&self, error: impl ToString) -> Settlement {
+    pub fn reject(&self, error: impl Display) -> Settlement {
         self.settlement(Action::Reject(v1::Reject { error: error_text(error), dead_letter: false }))
     }
 
@@ -93,7 +109,7 @@ impl Delivery {
     }
 }
 
-pub(crate) fn abandon(error: impl ToString, delay: Option<Duration>) -> Action {
+pub(crate) fn abandon(error: impl Display, delay: Option<Duration>) -> Action {
     Action::Abandon(v1::Abandon { error: error_text(error), delay: delay.map(wire_duration) })
 }
 
@@ -106,7 +122,13 @@ impl Deref for Delivery {
 }
 
 impl From<v1::Delivery> for Delivery {
-    fn from(delivery: v1::Delivery) -> Self {
+    fn from(mut delivery: v1::Delivery) -> Self {
+        // Timers belong to one send, but a sidecar of release 0.1 delivers them.
+        let notifications =
+            delivery.progress.iter_mut().flat_map(|it| it.notifications.values_mut());
+        for message in delivery.message.iter_mut().chain(notifications) {
+            (message.schedule, message.ttl) = (None, None);
+        }
         Self(delivery)
     }
 }
@@ -114,5 +136,24 @@ impl From<v1::Delivery> for Delivery {
 impl From<Delivery> for v1::Delivery {
     fn from(delivery: Delivery) -> Self {
         delivery.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timers_that_an_older_sidecar_delivers_are_dropped() {
+        let plain = Message::new("body").dedup_id("d");
+        let timed = v1::Message::from(plain.clone().delay(Duration::MAX).ttl(Duration::MAX));
+        let notifications = [("wait".into(), timed.clone())].into();
+        let progress = Some(v1::Progress { notifications, ..Default::default() });
+        let delivery = v1::Delivery { message: Some(timed), progress, ..Default::default() };
+        let delivery = Delivery::from(delivery);
+        assert_eq!(
+            (delivery.message(), delivery.notification("wait")),
+            (plain.clone(), Some(&*plain))
+        );
     }
 }

@@ -1,19 +1,30 @@
 //! What a call can fail with.
 
 use std::error::Error as _;
+use std::fmt::{self, Debug, Display};
 use std::iter::successors;
+use std::sync::Arc;
 
 use inorder_proto::reason_of;
 use tonic::{Code, Status};
 
+use crate::producer::Notice;
+
 /// A failed call. Its text names the cause, and the remedy where there is one.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     reason: Option<String>,
     message: String,
+    /// A producer's, whose key goes on once the caller has seen this error.
+    notice: Option<Arc<Notice>>,
 }
+
+/// The source of every [`Error`] that is no message's fault. A wrapper may hide an error's own type,
+/// as `anyhow` and `#[error(transparent)]` do, but each passes its source on.
+#[derive(Debug, thiserror::Error)]
+#[error("it may succeed later")]
+pub(crate) struct Hindrance;
 
 /// After any of these but [`ErrorKind::Unavailable`], the call has changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,21 +52,42 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, reason: None, message: message.into() }
+        Self { kind, reason: None, message: message.into(), notice: None }
     }
 
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.seen().kind
     }
 
     /// The sidecar's `UPPER_SNAKE_CASE` reason, if the error came from one.
     pub fn reason(&self) -> Option<&str> {
-        self.reason.as_deref()
+        self.seen().reason.as_deref()
     }
 
     /// Whether the same call may succeed later with nothing changed by anyone.
     pub fn is_transient(&self) -> bool {
-        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Overloaded)
+        matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::Overloaded)
+    }
+
+    /// Whether the trouble is the QueueSet's and no message's, so that it must use no attempt.
+    pub(crate) fn is_hindrance(&self) -> bool {
+        self.is_transient()
+            || self.kind == ErrorKind::Full
+            || matches!(self.reason(), Some("QUEUE_CLOSED" | "UPGRADE_PENDING" | "UNKNOWN_CALL"))
+    }
+
+    /// The same kind and reason, with `context` before the text.
+    pub(crate) fn within(&self, context: &str) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self.clone() }
+    }
+
+    pub(crate) fn with_notice(self, notice: Notice) -> Self {
+        Self { notice: Some(Arc::new(notice)), ..self }
+    }
+
+    fn seen(&self) -> &Self {
+        self.notice.iter().for_each(|notice| notice.take());
+        self
     }
 
     /// Classifies the status of a call to `address`.
@@ -88,7 +120,7 @@ impl Error {
             "" => format!("{address} answered: {}", status.code()),
             message => message.to_owned(),
         };
-        Self { kind, reason, message }
+        Self { kind, reason, message, notice: None }
     }
 
     /// The outer layers of a transport error say only that it is one, so this quotes the innermost.
@@ -98,6 +130,26 @@ impl Error {
             ErrorKind::Unavailable,
             format!("cannot reach a sidecar at {address}: {cause}. Check that one listens there."),
         )
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.seen().message)
+    }
+}
+
+impl Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, reason, message, .. } = self.seen();
+        let mut fields = formatter.debug_struct("Error");
+        fields.field("kind", kind).field("reason", reason).field("message", message).finish()
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.is_hindrance().then_some(&Hindrance)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The bounds that the client keeps to, so that what it batches is never refused for its size.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 pub use inorder_proto::limits::*;
@@ -9,10 +10,16 @@ const BATCH_BYTES: usize = REQUEST_BYTES_MAX / 2;
 /// A request id is remembered for two minutes. Retries end well inside that.
 pub const RETRY_WINDOW: Duration = Duration::from_secs(90);
 
-/// The text of `error` as the sidecar would keep it.
-pub fn error_text(error: impl ToString) -> String {
-    let mut text = error.to_string();
-    text.truncate(text.floor_char_boundary(ERROR_BYTES_MAX));
+/// The text of `error`, within what the sidecar keeps. The alternate form is the one in which
+/// `anyhow` and its like give their causes. Those come last, so a long text loses its middle.
+pub fn error_text(error: impl Display) -> String {
+    const GAP: &str = " ... ";
+    let mut text = format!("{error:#}");
+    if text.len() > ERROR_BYTES_MAX {
+        let half = (ERROR_BYTES_MAX - GAP.len()) / 2;
+        let middle = text.floor_char_boundary(half)..text.ceil_char_boundary(text.len() - half);
+        text.replace_range(middle, GAP);
+    }
     text
 }
 
@@ -45,7 +52,9 @@ mod tests {
     }
 
     #[test]
-    fn an_error_is_cut_between_characters() {
-        assert_eq!(error_text("€".repeat(ERROR_BYTES_MAX)).len(), ERROR_BYTES_MAX - 1);
+    fn a_long_error_is_cut_between_characters_and_keeps_its_cause() {
+        let text = error_text(format!("context {}: cause", "€".repeat(ERROR_BYTES_MAX)));
+        assert!(text.len() <= ERROR_BYTES_MAX);
+        assert!(text.starts_with("context €") && text.ends_with("€: cause"), "{text}");
     }
 }

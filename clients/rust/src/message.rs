@@ -18,6 +18,12 @@ impl Message {
         Self(v1::Message { body: body.into(), ..Default::default() })
     }
 
+    /// Replaces the body, and keeps all else.
+    pub fn body(mut self, body: impl Into<Bytes>) -> Self {
+        self.0.body = body.into();
+        self
+    }
+
     /// Messages of one key finish in order.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         self.0.key = key.into();
@@ -152,6 +158,25 @@ impl Outgoing {
 
     pub fn publish(&mut self, notification: v1::Message) {
         self.notifications.push(notification);
+    }
+
+    /// A message that goes back to `queue` with the dedup id that it came with, and no `origin`, would
+    /// be dropped as its own repeat. A handler may have rebuilt it, or a sidecar of release 0.1
+    /// delivered it. The commit happens once anyway, so it goes without the id.
+    pub fn spare_repeats_of(&mut self, queue: &str, dedup_id: &str) {
+        if dedup_id.is_empty() {
+            return;
+        }
+        let batches = self.sends.iter_mut().filter(|batch| batch.queue == queue);
+        for message in batches.flat_map(|batch| &mut batch.messages) {
+            if message.origin.is_empty() && message.dedup_id == dedup_id {
+                message.dedup_id.clear();
+            }
+        }
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = &str> {
+        self.sends.iter().map(|batch| batch.queue.as_str())
     }
 
     pub fn is_empty(&self) -> bool {

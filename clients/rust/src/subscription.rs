@@ -101,16 +101,9 @@ impl Subscription {
     }
 
     async fn remove(&self, force: bool) -> Result<(), Error> {
-        match self
-            .client
-            .call(v1::UnsubscribeRequest {
-                handle: self.handle.clone(),
-                force,
-                ..Default::default()
-            })
-            .await
+        let handle = self.handle.clone();
+        match self.client.call(v1::UnsubscribeRequest { handle, force, ..Default::default() }).await
         {
-            // The call has no request id, so a repeat after a lost answer finds nothing.
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
@@ -121,6 +114,10 @@ impl Subscription {
             tracing::warn!(%error, handle = self.handle, "a subscription is left to time out");
         }
     }
+}
+
+pub(crate) fn is_subscription(name: &str) -> bool {
+    name.starts_with("sub/")
 }
 
 struct RemoveOnDrop(Option<Subscription>);

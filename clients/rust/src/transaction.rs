@@ -9,9 +9,9 @@ use inorder_proto::v1::settlement::Action;
 use inorder_proto::v1::{self, Settlement};
 use prost::Message as _;
 
-use crate::client::in_background;
+use crate::client::{in_background, process_name};
 use crate::delivery::abandon;
-use crate::limits::batch_len;
+use crate::limits::{batch_len, error_text};
 use crate::message::{Outgoing, to_wire};
 use crate::{Client, Delivery, Error, ErrorKind, Message, wire_duration};
 
@@ -20,8 +20,8 @@ use crate::{Client, Delivery, Error, ErrorKind, Message, wire_duration};
 /// | It ends by | What it dequeued |
 /// |---|---|
 /// | [`commit`](Self::commit) | is gone |
-/// | [`abort`](Self::abort), or being dropped | is back at the front, with no attempt used |
-/// | [`fail`](Self::fail), a panic, or a refused commit | is back at the front, with one attempt used |
+/// | [`abort`](Self::abort), being dropped, or a commit that finds no room or no sidecar | is back at the front, with no attempt used |
+/// | [`fail`](Self::fail), a panic, or a commit that is refused otherwise | is back at the front, with one attempt used |
 ///
 /// A drop cannot tell `?` from a clean exit. [`Client::transact`] can.
 #[must_use = "a transaction does nothing until it is committed"]
@@ -31,11 +31,14 @@ pub struct Transaction {
     dequeued: Vec<Dequeued>,
     runs: Vec<Run>,
     outgoing: Outgoing,
+    /// The last dequeue failed for trouble that is no message's.
+    hindered: bool,
 }
 
 struct Dequeued {
     queue: String,
     lock: String,
+    dedup_id: String,
     /// Workflows refuse runs, so they are not told what is held.
     is_instance: bool,
     /// Its place in `Transaction::runs`.
@@ -59,6 +62,7 @@ impl Client {
             dequeued: Vec::new(),
             runs: Vec::new(),
             outgoing,
+            hindered: false,
         }
     }
 
@@ -73,8 +77,9 @@ impl Client {
                 transaction.commit().await?;
                 Ok(value)
             }
+            Err(error) if transaction.hindered => Err(error),
             Err(error) => {
-                warn_if_failed(transaction.fail(error.to_string()).await);
+                warn_if_failed(transaction.fail(error_text(&error)).await);
                 Err(error)
             }
         }
@@ -107,19 +112,22 @@ impl Transaction {
             queue: queue.into(),
             held_locks: held.map(|dequeued| dequeued.lock.clone()).collect(),
             lock_duration: self.lock_duration.map(wire_duration),
+            consumer: process_name().into(),
             ..Default::default()
         };
-        let Some(delivery) = self.client.call(request).await?.deliveries.pop() else {
+        let response = self.client.call(request).await;
+        self.hindered = response.as_ref().is_err_and(Error::is_hindrance);
+        let Some(mut delivery) = response?.deliveries.pop().map(Delivery::from) else {
             return Ok(None);
         };
-        let mut delivery = Delivery(delivery);
         let run = self.run_of(&delivery);
         let mut earlier = self.dequeued.iter().rev().filter(|earlier| earlier.run == run);
         let set = earlier.find_map(|earlier| earlier.key_state.as_ref());
         delivery.0.key_state = set.unwrap_or(&self.runs[run].key_state).clone();
         let (queue, lock) = (queue.into(), delivery.lock.clone());
         let is_instance = delivery.progress.is_some();
-        self.dequeued.push(Dequeued { queue, lock, is_instance, run, key_state: None });
+        let dedup_id = delivery.dedup_id().into();
+        self.dequeued.push(Dequeued { queue, lock, dedup_id, is_instance, run, key_state: None });
         Ok(Some(delivery))
     }
 
@@ -156,6 +164,9 @@ impl Transaction {
         if self.dequeued.is_empty() && self.outgoing.is_empty() {
             return Ok(Vec::new());
         }
+        for Dequeued { queue, dedup_id, .. } in &self.dequeued {
+            self.outgoing.spare_repeats_of(queue, dedup_id);
+        }
         let completions = self.dequeued.iter().map(|Dequeued { lock, key_state, .. }| {
             let complete = v1::Complete { key_state: key_state.clone(), ..Default::default() };
             Settlement { lock: lock.clone(), action: Some(Action::Complete(complete)) }
@@ -168,6 +179,10 @@ impl Transaction {
             }
             // The drop releases the locks, which does nothing if the commit did go through.
             Err(error) if error.is_transient() => Err(error),
+            Err(error) if error.is_hindrance() => {
+                warn_if_failed(self.abort().await);
+                Err(error)
+            }
             Err(error) => {
                 warn_if_failed(self.fail(format!("the commit was refused: {error}")).await);
                 Err(error)
@@ -181,7 +196,7 @@ impl Transaction {
     }
 
     /// Puts back what was dequeued, with one attempt used and `error` as its last error.
-    pub async fn fail(mut self, error: impl ToString) -> Result<(), Error> {
+    pub async fn fail(mut self, error: impl Display) -> Result<(), Error> {
         self.end_locks(abandon(error, Some(Duration::ZERO))).await
     }
 

@@ -8,48 +8,46 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::{BoxFuture, OptionFuture};
 use futures::stream::FuturesUnordered;
-use inorder_proto::v1::settlement::Action;
-use inorder_proto::v1::{self, Settlement};
+use inorder_proto::v1;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
-use tokio_util::sync::CancellationToken;
 
-use super::job::Signals;
-use super::outbox::{self, Commit, Item, Outbox, Settled};
+use super::Worker;
+use super::held::Held;
+use super::outbox::Outbox;
 use super::poll::poll;
-use super::run::{self, Report, Run, Shared};
-use super::{Failure, Worker};
+use super::run::{self, RELEASE, Report, Run, Shared};
+use super::settle::{Settled, settle};
 use crate::{Error, limits};
 
-/// How often held locks are looked over. No message waits for it.
+/// How often held locks are looked over. Only a stalled message waits for it.
 const TICK: Duration = Duration::from_millis(100);
-/// A lock is renewed after a third of its time, or this, since renewals bring word of a Cancel.
-const LONGEST_RENEWAL_GAP: Duration = Duration::from_secs(4);
 /// Enough to fill one Settle while another is on its way. More would only make batches smaller.
 const SETTLES_IN_FLIGHT: usize = 2;
 /// A poll that is already waiting shares the fsync of the next Send. So a large worker divides its
 /// room among several, and one still waits while the others are being answered.
 const POLLS_MAX: usize = 4;
 const POLL_ROOM_MIN: usize = 16;
+/// So many runs may wait and hold up no other key. More take room, so that a full queue slows its feeder.
+const WAITING_ASIDE_MAX: usize = 32;
 
 pub async fn work(worker: Worker, stop: impl Future) -> Result<(), Error> {
     let (reports, mut inbox) = mpsc::unbounded_channel();
-    let shared = Arc::new(Shared { worker, stopping: CancellationToken::new(), reports });
-    let mut dispatch = Dispatch::new(shared);
+    let mut dispatch = Dispatch::new(Arc::new(Shared::new(worker, reports)));
     let mut stop = pin!(async { drop(stop.await) });
     let mut tick = interval(TICK);
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let lingers_until = dispatch.lingers_until();
         dispatch.advance(lingers_until.is_some());
-        if dispatch.stopping && dispatch.held.is_empty() && dispatch.calls.is_empty() {
+        if dispatch.has_stopped() {
             return dispatch.error.map_or(Ok(()), Err);
         }
         tokio::select! {
             biased;
             () = &mut stop, if !dispatch.stopping => dispatch.stop(),
-            _ = tick.tick(), if !dispatch.held.is_empty() => dispatch.renew_due(),
+            _ = tick.tick(), if !dispatch.held.is_empty() => dispatch.tick(),
             Some(answer) = dispatch.calls.next() => dispatch.answered(answer),
             Some(report) = inbox.recv() => {
                 dispatch.reported(report);
@@ -58,18 +56,6 @@ pub async fn work(worker: Worker, stop: impl Future) -> Result<(), Error> {
             Some(()) = OptionFuture::from(lingers_until.map(sleep_until)) => {}
         }
     }
-}
-
-/// The locks of a run whose task has not ended, or not begun.
-struct Held {
-    /// With their messages' ids. The first is the head once the outbox has applied.
-    locks: VecDeque<(u64, String)>,
-    signals: Arc<Signals>,
-    independent: bool,
-    duration: Duration,
-    since: Instant,
-    /// When the renewal in flight was asked for.
-    renewing: Option<Instant>,
 }
 
 struct Answer {
@@ -89,6 +75,9 @@ enum CallKind {
 struct Dispatch {
     shared: Arc<Shared>,
     held: HashMap<u64, Held>,
+    /// Of the runs held: how many only wait to be settled, and how many have a task at work.
+    waiting: usize,
+    running: usize,
     unstarted: VecDeque<Run>,
     next_run: u64,
     tasks: JoinSet<()>,
@@ -108,6 +97,8 @@ impl Dispatch {
         Self {
             shared,
             held: HashMap::new(),
+            waiting: 0,
+            running: 0,
             unstarted: VecDeque::new(),
             next_run: 0,
             tasks: JoinSet::new(),
@@ -122,8 +113,8 @@ impl Dispatch {
         }
     }
 
-    fn running(&self) -> usize {
-        self.held.len() - self.unstarted.len()
+    fn occupied(&self) -> usize {
+        self.running + self.unstarted.len() + self.waiting.saturating_sub(WAITING_ASIDE_MAX)
     }
 
     fn capacity(&self) -> usize {
@@ -132,7 +123,7 @@ impl Dispatch {
 
     /// Each call costs the replicas an fsync, so a worker with room to spare groups completions.
     fn lingers_until(&self) -> Option<Instant> {
-        let has_room_to_spare = self.held.len() + self.outbox.len() <= self.capacity() / 4;
+        let has_room_to_spare = self.occupied() + self.outbox.len() <= self.capacity() / 4;
         self.outbox.lingers_until().filter(|_| has_room_to_spare && !self.stopping)
     }
 
@@ -148,7 +139,7 @@ impl Dispatch {
             let receive = if self.outbox.is_empty() { self.reserve(usize::MAX) } else { None };
             let reserved = receive.as_ref().map_or(0, |(reserved, _)| *reserved);
             self.calls.push(Box::pin(async move {
-                let result = outbox::settle(&shared, items, receive.map(|(_, it)| it)).await;
+                let result = settle(&shared, items, receive.map(|(_, it)| it)).await;
                 Answer { reserved, kind, result }
             }));
         }
@@ -170,16 +161,17 @@ impl Dispatch {
     fn start_runs(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         while !self.stopping
-            && self.running() < self.shared.worker.concurrency
+            && self.running < self.shared.worker.concurrency
             && let Some(run) = self.unstarted.pop_front()
         {
+            self.running += 1;
             self.tasks.spawn(run.work(self.shared.clone()));
         }
         while self.stopping
             && let Some(run) = self.unstarted.pop_front()
         {
-            let action = Failure::release().0;
-            self.reported(Report { run: run.number, action, commit: None, last: true });
+            let report = Report::last(run.number, RELEASE);
+            self.update(run.number, |held, outbox| held.reported(report, outbox));
         }
     }
 
@@ -202,7 +194,7 @@ impl Dispatch {
 
     /// Takes the room that is left, if any, for a receive.
     fn reserve(&mut self, room_max: usize) -> Option<(usize, v1::ReceiveRequest)> {
-        let taken = self.held.len() + self.outbox.len() + self.reserved;
+        let taken = self.occupied() + self.outbox.len() + self.reserved;
         let room =
             self.capacity().saturating_sub(taken).min(room_max).min(limits::REQUEST_ITEMS_MAX);
         if room == 0 || self.stopping {
@@ -219,14 +211,18 @@ impl Dispatch {
         self.reserved -= reserved;
         *self.in_flight(kind) -= 1;
         match result {
-            Ok(Settled { renewals, deliveries }) => {
-                renewals.into_iter().for_each(|(run, held)| self.renewed(run, held));
+            Ok(Settled { results, deliveries }) => {
+                for (item, result) in results {
+                    self.update(item.run, |held, outbox| held.answered(item, result, outbox));
+                }
                 self.hold(deliveries);
             }
             Err(error) => {
                 // Each batch would wait out the retry window again.
                 if error.is_transient() {
                     self.outbox = Outbox::default();
+                    self.held.values_mut().for_each(Held::drop_stall);
+                    self.waiting = 0;
                 }
                 self.error.get_or_insert(error);
                 self.stop();
@@ -237,31 +233,25 @@ impl Dispatch {
     fn hold(&mut self, deliveries: Vec<v1::Delivery>) {
         let since = Instant::now();
         for deliveries in run::split(deliveries) {
-            let left = deliveries[0].lock_duration.and_then(|left| Duration::try_from(left).ok());
-            let duration = left.unwrap_or_default();
-            let locks = deliveries.iter().map(|it| (it.id, it.lock.clone())).collect();
-            let (number, signals) = (self.next_run, Arc::<Signals>::default());
+            let run = Run { number: self.next_run, deliveries, signals: Arc::default() };
             self.next_run += 1;
-            let independent = deliveries[0].independent;
-            let held = Held {
-                locks,
-                signals: signals.clone(),
-                independent,
-                duration,
-                since,
-                renewing: None,
-            };
-            self.held.insert(number, held);
-            self.unstarted.push_back(Run { number, deliveries, signals });
+            self.held.insert(run.number, Held::new(&run, since));
+            self.unstarted.push_back(run);
         }
     }
 
-    fn reported(&mut self, Report { run, action, commit, last }: Report) {
+    fn reported(&mut self, report: Report) {
+        self.running -= usize::from(report.last);
+        self.update(report.run, |held, outbox| held.reported(report, outbox));
+    }
+
+    /// Changes one run, and keeps count of those that wait.
+    fn update(&mut self, run: u64, change: impl FnOnce(&mut Held, &mut Outbox)) {
         let Some(held) = self.held.get_mut(&run) else { return };
-        if let Some(head) = held.locks.pop_front() {
-            self.outbox.push(held.item(run, head, action, commit));
-        }
-        if last {
+        self.waiting -= usize::from(held.only_waits());
+        change(held, &mut self.outbox);
+        self.waiting += usize::from(held.only_waits());
+        if held.is_over() {
             self.held.remove(&run);
         }
     }
@@ -275,7 +265,7 @@ impl Dispatch {
                 gathered += 1;
             }
             self.start_runs();
-            if self.running() == 0 || gathered >= limits::REQUEST_ITEMS_MAX {
+            if self.running == 0 || gathered >= limits::REQUEST_ITEMS_MAX {
                 return;
             }
             yield_now().await;
@@ -285,32 +275,10 @@ impl Dispatch {
         }
     }
 
-    fn renew_due(&mut self) {
+    fn tick(&mut self) {
         let now = Instant::now();
-        for (&run, held) in &mut self.held {
-            let age = now - held.since;
-            if age >= held.duration {
-                held.signals.lose();
-            }
-            if held.renewing.is_none()
-                && age >= LONGEST_RENEWAL_GAP.min(held.duration / 3)
-                && let Some(head) = held.locks.front().cloned()
-            {
-                held.renewing = Some(now);
-                self.outbox.push(held.item(run, head, Action::Renew(v1::Renew::default()), None));
-            }
-        }
-    }
-
-    /// A lost lock keeps its `renewing`, so it is never renewed again.
-    fn renewed(&mut self, run: u64, still_held: bool) {
-        let Some(held) = self.held.get_mut(&run) else { return };
-        if !still_held {
-            held.signals.lose();
-        } else if let Some(asked) = held.renewing.take() {
-            held.since = asked;
-            // A repeated answer gives the time that was left, not the time that a renewal grants.
-            held.duration = held.duration.max(limits::LOCK_MIN);
+        for held in self.held.values_mut() {
+            held.tick(now, self.stopping, &mut self.outbox);
         }
     }
 
@@ -318,13 +286,8 @@ impl Dispatch {
         self.stopping = true;
         self.shared.stopping.cancel();
     }
-}
 
-impl Held {
-    fn item(&self, run: u64, head: (u64, String), action: Action, commit: Option<Commit>) -> Item {
-        let (id, lock) = head;
-        let settlement = Settlement { lock, action: Some(action) };
-        let (signals, independent) = (self.signals.clone(), self.independent);
-        Item { run, id, signals, settlement, commit, independent }
+    fn has_stopped(&self) -> bool {
+        self.stopping && self.occupied() + self.waiting == 0 && self.calls.is_empty()
     }
 }

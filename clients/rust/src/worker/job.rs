@@ -4,8 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::Delivery;
 
@@ -16,7 +19,7 @@ pub struct Job {
     pub(super) signals: Arc<Signals>,
 }
 
-/// Why a handler may stop early. It is told, and never stopped by force.
+/// Why a handler may stop early. It is only told: nothing but its `timeout` stops it by force.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Interrupt {
@@ -52,22 +55,40 @@ impl Deref for Job {
     }
 }
 
-/// From the loop to the task of one run. Its locks are lost together; a cancellation is of one message.
+/// Between the loop and the task of one run. Its locks are lost together; a cancellation is of one message.
 #[derive(Debug, Default)]
 pub(super) struct Signals {
     lost: AtomicBool,
     /// Ids start at 1.
     cancelled_id: AtomicU64,
     changed: Notify,
+    /// When the handler that is at work began.
+    began: Mutex<Option<Instant>>,
 }
 
 impl Signals {
     pub fn interrupt(&self, id: u64) -> Option<Interrupt> {
-        if self.lost.load(SeqCst) {
+        if self.is_lost() {
             Some(Interrupt::LockLost)
         } else {
-            (self.cancelled_id.load(SeqCst) == id).then_some(Interrupt::Cancelled)
+            self.is_cancelled(id).then_some(Interrupt::Cancelled)
         }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(SeqCst)
+    }
+
+    pub fn is_cancelled(&self, id: u64) -> bool {
+        self.cancelled_id.load(SeqCst) == id
+    }
+
+    pub fn set_working(&self, working: bool) {
+        *self.began.lock() = working.then(Instant::now);
+    }
+
+    pub fn worked(&self) -> Duration {
+        self.began.lock().map_or(Duration::ZERO, |began| began.elapsed())
     }
 
     pub fn lose(&self) {

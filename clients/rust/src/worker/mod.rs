@@ -2,14 +2,17 @@
 //!
 //! Its unit is a run: the consecutive messages of one key that it holds, usually just one. A task
 //! for each run calls the handlers (`run`) and reports to one loop (`dispatch`), which owns the
-//! locks, and makes every call: long polls (`poll`) and batched settlements (`outbox`).
+//! locks (`held`), and makes every call: long polls (`poll`) and settlements, which it batches
+//! (`outbox`) and sends (`settle`).
 
 mod dispatch;
+mod held;
 mod job;
 mod outbox;
 mod outcome;
 mod poll;
 mod run;
+mod settle;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -19,6 +22,7 @@ use inorder_proto::v1;
 
 pub use self::job::{Interrupt, Job};
 pub use self::outcome::{Done, Failure};
+use crate::client::process_name;
 use crate::{Client, Error, ErrorKind, wire_duration};
 
 type Handler = Box<dyn Fn(Job) -> BoxFuture<'static, Result<Done, Failure>> + Send + Sync>;
@@ -26,7 +30,8 @@ type Handler = Box<dyn Fn(Job) -> BoxFuture<'static, Result<Done, Failure>> + Se
 /// Receives from one queue, workflow or subscription, and calls a handler for each delivery.
 ///
 /// A handler that returns `Ok` completes its message; an error or a panic abandons it. The worker
-/// renews locks while handlers run, and outlasts the loss of its sidecar or of the quorum.
+/// renews locks while handlers run, and outlasts the loss of its sidecar, of the quorum or of its
+/// queue. A result that finds no room waits for it, with its lock renewed.
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker {
     client: Client,
@@ -43,7 +48,11 @@ impl Client {
     pub fn worker(&self, queue: &str) -> Worker {
         Worker {
             client: self.clone(),
-            receive: v1::ReceiveRequest { queue: queue.into(), ..Default::default() },
+            receive: v1::ReceiveRequest {
+                queue: queue.into(),
+                consumer: process_name().into(),
+                ..Default::default()
+            },
             concurrency: 1,
             prefetch: 0,
             waits_for_queue: false,
@@ -102,7 +111,8 @@ impl Worker {
         self
     }
 
-    /// The name that operators see on this worker's locks. The default is the pod's.
+    /// The name that operators see on this worker's locks. The default is the pod's, with a suffix
+    /// for this process. Processes that share a name count as one when locks are lost.
     pub fn consumer(mut self, name: &str) -> Self {
         self.receive.consumer = name.into();
         self
@@ -123,7 +133,7 @@ impl Worker {
         self.run_until(stop).await
     }
 
-    /// Works until `stop` resolves or a receive is refused. Then it releases what it has not
+    /// Works until `stop` resolves or its first receive is refused. Then it releases what it has not
     /// started, lets running handlers finish, and settles their messages.
     ///
     /// Dropping the future instead aborts the handlers, and leaves their locks to expire.

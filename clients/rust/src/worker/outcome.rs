@@ -1,15 +1,15 @@
 //! What a handler returns.
 
 use std::error::Error;
+use std::fmt::{self, Display};
 use std::iter::successors;
 use std::time::Duration;
 
 use bytes::Bytes;
 use inorder_proto::v1;
-use inorder_proto::v1::settlement::Action;
 
 use crate::Message;
-use crate::delivery::abandon;
+use crate::error::Hindrance;
 use crate::limits::error_text;
 use crate::message::{Outgoing, to_wire};
 
@@ -43,7 +43,7 @@ impl Done {
         self
     }
 
-    /// Sends a message in the same commit as the completion. If that is refused, the attempt fails.
+    /// Sends a message in the same commit as the completion. If there is no room, the commit waits.
     pub fn send(mut self, queue: &str, message: impl Into<Message>) -> Self {
         self.outgoing.send(queue, to_wire(message));
         self
@@ -86,50 +86,170 @@ impl From<Bytes> for Done {
     }
 }
 
-/// A handler's failure. Any error or text converts into one that retries, so `?` works.
+/// A handler's failure. Any error or text converts into one, so `?` works.
+///
+/// The conversion keeps the text of every cause, and retries. If a cause is a [`crate::Error`] that
+/// is no message's fault, such as a full queue, it postpones instead. If one came from
+/// [`Failure::into_error`], that decides.
 #[derive(Clone, Debug)]
-pub struct Failure(pub(super) Action);
+pub struct Failure {
+    pub(super) verdict: Verdict,
+    pub(super) text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("a handler's verdict")]
+pub(super) enum Verdict {
+    Retry(Option<Duration>),
+    Reject { dead_letter: bool },
+    Release,
+    Postpone,
+    TimedOut(Duration),
+}
+
+/// The verdict is its source, because a wrapper may hide an error's own type and passes that on.
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+struct FailureError {
+    #[source]
+    verdict: Verdict,
+    text: String,
+}
 
 impl Failure {
+    pub(super) fn new(verdict: Verdict, error: impl Display) -> Self {
+        Self { verdict, text: error_text(error) }
+    }
+
     /// Uses an attempt. The message returns after the queue's backoff.
-    pub fn retry(error: impl ToString) -> Self {
-        Self(abandon(error, None))
+    pub fn retry(error: impl Display) -> Self {
+        Self::new(Verdict::Retry(None), error)
     }
 
     /// Uses an attempt. The message returns after `delay`.
-    pub fn retry_after(error: impl ToString, delay: Duration) -> Self {
-        Self(abandon(error, Some(delay)))
+    pub fn retry_after(error: impl Display, delay: Duration) -> Self {
+        Self::new(Verdict::Retry(Some(delay)), error)
     }
 
     /// It can never succeed: `onFailure` or `onExhausted` applies at once.
-    pub fn reject(error: impl ToString) -> Self {
-        Self(Action::Reject(v1::Reject { error: error_text(error), dead_letter: false }))
+    pub fn reject(error: impl Display) -> Self {
+        Self::new(Verdict::Reject { dead_letter: false }, error)
     }
 
     /// As [`Failure::reject`], and the message is set aside even where its queue would block.
-    pub fn dead_letter(error: impl ToString) -> Self {
-        Self(Action::Reject(v1::Reject { error: error_text(error), dead_letter: true }))
+    pub fn dead_letter(error: impl Display) -> Self {
+        Self::new(Verdict::Reject { dead_letter: true }, error)
     }
 
     /// It was not tried: back to the front at once, with no attempt used.
     pub fn release() -> Self {
-        Self(Action::Release(v1::Release {}))
+        Self::new(Verdict::Release, "the handler released the message")
     }
 
-    /// The text that becomes the message's last error. A release has none.
+    /// The trouble is not the message's, so no attempt is used. The worker keeps the message for a
+    /// pause, in which operators see `reason`, and then releases it. The pause grows from 1 s to
+    /// 30 s while no handler succeeds.
+    pub fn postpone(reason: impl Display) -> Self {
+        Self::new(Verdict::Postpone, reason)
+    }
+
+    /// The text that becomes the message's last error. A release and a postponement have none.
     pub fn error(&self) -> Option<&str> {
-        match &self.0 {
-            Action::Abandon(v1::Abandon { error, .. })
-            | Action::Reject(v1::Reject { error, .. }) => Some(error),
-            _ => None,
-        }
+        (!matches!(self.verdict, Verdict::Release | Verdict::Postpone)).then_some(&self.text)
+    }
+
+    /// An error for code that returns `anyhow::Error` or the like. However it is wrapped on its way
+    /// out of the handler, it settles the message as this failure does.
+    pub fn into_error(self) -> impl Error + Send + Sync + 'static {
+        FailureError { verdict: self.verdict, text: self.text }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
     }
 }
 
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
-        let causes = successors(Some(&*error as &dyn Error), |&error| error.source());
-        Self::retry(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+        let (mut verdict, mut text) = (Verdict::Retry(None), String::new());
+        for cause in successors(Some(&*error as &dyn Error), |&error| error.source()) {
+            if let Some(&given) = cause.downcast_ref::<Verdict>() {
+                verdict = given;
+            } else if cause.is::<Hindrance>() {
+                verdict = Verdict::Postpone;
+            } else {
+                // Many errors quote their source.
+                let cause = cause.to_string();
+                if !text.ends_with(&cause) {
+                    text.extend([if text.is_empty() { "" } else { ": " }, &cause]);
+                }
+            }
+        }
+        Self::new(verdict, text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use anyhow::anyhow;
+
+    use super::*;
+    use crate::ErrorKind;
+
+    #[derive(Debug, thiserror::Error)]
+    enum Wrapper {
+        #[error("charging")]
+        Silent(#[source] io::Error),
+        #[error("charging: {0}")]
+        Quoting(#[source] io::Error),
+        #[error(transparent)]
+        Transparent(io::Error),
+    }
+
+    /// `cause` as it is, and inside each kind of wrapper, with the text that the wrapper adds.
+    fn wrapped<E: Error + Send + Sync + 'static>(
+        cause: impl Fn() -> E,
+    ) -> [(Failure, &'static str); 7] {
+        let io = || io::Error::other(cause());
+        [
+            (cause().into(), ""),
+            (anyhow!(cause()).into(), ""),
+            (Wrapper::Transparent(io()).into(), ""),
+            (Wrapper::Silent(io()).into(), "charging: "),
+            (Wrapper::Quoting(io()).into(), "charging: "),
+            (anyhow!(cause()).context("charging").into(), "charging: "),
+            (anyhow!(Wrapper::Silent(io())).context("order 7").into(), "order 7: charging: "),
+        ]
+    }
+
+    #[test]
+    fn the_real_cause_decides_and_is_shown_however_it_is_wrapped() {
+        let call_error = |kind| move || crate::Error::new(kind, "why");
+        for (failures, verdict) in [
+            (wrapped(|| io::Error::other("why")), Verdict::Retry(None)),
+            (
+                wrapped(|| Failure::reject("why").into_error()),
+                Verdict::Reject { dead_letter: false },
+            ),
+            (wrapped(call_error(ErrorKind::Invalid)), Verdict::Retry(None)),
+            (wrapped(call_error(ErrorKind::Full)), Verdict::Postpone),
+            (wrapped(call_error(ErrorKind::Unavailable)), Verdict::Postpone),
+        ] {
+            for (failure, context) in failures {
+                assert_eq!((failure.verdict, failure.text), (verdict, format!("{context}why")));
+            }
+        }
+    }
+
+    #[test]
+    fn a_chosen_verdict_keeps_the_causes() {
+        let by_anyhow = Failure::reject(anyhow!("why").context("charging"));
+        let by_source = Failure::reject(Failure::from(Wrapper::Silent(io::Error::other("why"))));
+        assert_eq!([by_anyhow.error(), by_source.error()], [Some("charging: why"); 2]);
     }
 }

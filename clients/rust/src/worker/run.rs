@@ -1,21 +1,32 @@
 //! The task that handles one run, a message at a time.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::mem;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use inorder_proto::v1;
 use inorder_proto::v1::settlement::Action;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::job::Signals;
 use super::outbox::Commit;
+use super::outcome::Verdict;
+use super::poll::Standing;
 use super::{Done, Failure, Job, Worker};
-use crate::{Delivery, trace};
+use crate::delivery::abandon;
+use crate::{Delivery, trace, wire_duration};
+
+const FIRST_POSTPONEMENT: Duration = Duration::from_secs(1);
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(30);
+pub const RELEASE: Action = Action::Release(v1::Release {});
 
 /// What the loop and all of its tasks share.
 pub struct Shared {
@@ -23,6 +34,24 @@ pub struct Shared {
     pub stopping: CancellationToken,
     /// Bounded by the locks held, as each is reported once.
     pub reports: mpsc::UnboundedSender<Report>,
+    pub standing: Mutex<Standing>,
+    /// The queues that results were sent to, whose names are therefore not misspelt.
+    pub destinations: Mutex<HashSet<String>>,
+    /// The first postponement since a handler last succeeded.
+    hindered_since: Mutex<Option<Instant>>,
+}
+
+impl Shared {
+    pub fn new(worker: Worker, reports: mpsc::UnboundedSender<Report>) -> Self {
+        Self {
+            worker,
+            stopping: CancellationToken::new(),
+            reports,
+            standing: Mutex::default(),
+            destinations: Mutex::default(),
+            hindered_since: Mutex::default(),
+        }
+    }
 }
 
 /// How to settle the first message of a run that has not been reported yet.
@@ -30,8 +59,16 @@ pub struct Report {
     pub run: u64,
     pub action: Action,
     pub commit: Option<Commit>,
+    /// Why, and for how long, to keep the message first.
+    pub postponed: Option<(String, Duration)>,
     /// The task has ended. Any messages that are left are freed with this one.
     pub last: bool,
+}
+
+impl Report {
+    pub fn last(run: u64, action: Action) -> Self {
+        Self { run, action, commit: None, postponed: None, last: true }
+    }
 }
 
 pub struct Run {
@@ -41,37 +78,67 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn work(self, shared: Arc<Shared>) {
-        let Self { number, deliveries, signals } = self;
-        let report = |action, commit, last| {
-            let _ = shared.reports.send(Report { run: number, action, commit, last });
-        };
-        let len = deliveries.len();
+    pub async fn work(mut self, shared: Arc<Shared>) {
+        let report = |report| drop(shared.reports.send(report));
+        let (run, len) = (self.number, self.deliveries.len());
         // Only the head comes with the key's state; the others get what the one before left.
         let mut key_state = None;
-        for (index, mut delivery) in deliveries.into_iter().enumerate() {
-            if shared.stopping.is_cancelled() || signals.interrupt(delivery.id).is_some() {
-                return report(Failure::release().0, None, true);
+        for (index, mut delivery) in mem::take(&mut self.deliveries).into_iter().enumerate() {
+            if shared.stopping.is_cancelled() || self.signals.interrupt(delivery.id).is_some() {
+                return report(Report::last(run, RELEASE));
             }
             delivery.key_state =
                 key_state.get_or_insert(mem::take(&mut delivery.key_state)).clone();
-            let job = Job { delivery: Delivery(delivery), signals: signals.clone() };
-            let handling = trace::process(job, |job| handle(&shared.worker, job));
-            let Done { complete, outgoing } = match handling.await {
+            let job = Job { delivery: Delivery::from(delivery), signals: self.signals.clone() };
+            let dedup_id = job.dedup_id().to_owned();
+            self.signals.set_working(true);
+            let result = trace::process(job, |job| handle(&shared.worker, job)).await;
+            self.signals.set_working(false);
+            let Done { complete, mut outgoing } = match result {
                 Ok(done) => done,
-                Err(Failure(action)) => return report(action, None, true),
+                Err(failure) => return report(self.failed(failure, &shared)),
             };
+            *shared.hindered_since.lock() = None;
             key_state = complete.key_state.clone().or(key_state);
-            let (action, last) = (Action::Complete(complete), index + 1 == len);
+            let last = index + 1 == len;
+            let completion = Report { last, ..Report::last(run, Action::Complete(complete)) };
             if outgoing.is_empty() {
-                report(action, None, last);
+                report(completion);
             } else {
-                // A commit can be refused for a full queue, so the next message awaits its verdict.
+                outgoing.spare_repeats_of(&shared.worker.receive.queue, &dedup_id);
+                // A commit can be refused for what it sends, so the next message awaits its verdict.
                 let (_ended, verdict) = oneshot::channel();
-                report(action, Some(Commit { outgoing, _ended }), last);
+                report(Report { commit: Some(Commit { outgoing, _ended }), ..completion });
                 let _ = verdict.await;
             }
         }
+    }
+
+    fn failed(&self, Failure { verdict, text }: Failure, shared: &Shared) -> Report {
+        let action = match verdict {
+            // The handler was told to stop since the sidecar was away. The lock may hold after all.
+            Verdict::Retry(_) if self.signals.is_lost() => RELEASE,
+            Verdict::Retry(delay) => abandon(text, delay),
+            Verdict::Reject { dead_letter } => {
+                Action::Reject(v1::Reject { error: text, dead_letter })
+            }
+            Verdict::Release => RELEASE,
+            // The sidecar then fails the attempt, and counts it as it does any that timed out.
+            Verdict::TimedOut(limit) => Action::Renew(v1::Renew {
+                worked: Some(wire_duration(limit)),
+                ..Default::default()
+            }),
+            Verdict::Postpone => {
+                let hindered =
+                    shared.hindered_since.lock().get_or_insert_with(Instant::now).elapsed();
+                let pause = hindered.clamp(FIRST_POSTPONEMENT, LONGEST_POSTPONEMENT);
+                return Report {
+                    postponed: Some((text, pause)),
+                    ..Report::last(self.number, RELEASE)
+                };
+            }
+        };
+        Report::last(self.number, action)
     }
 }
 
@@ -86,8 +153,14 @@ async fn handle(worker: &Worker, job: Job) -> Result<Done, Failure> {
         step = job.step(),
         attempt = job.attempt,
     );
-    let handling = AssertUnwindSafe(async { handler(job).await }).catch_unwind();
-    handling.instrument(span).await.unwrap_or_else(|panic| {
+    let handling = AssertUnwindSafe(async {
+        let (id, Some(limit)) = (job.id, job.timeout()) else { return handler(job).await };
+        timeout(limit, handler(job)).await.unwrap_or_else(|_| {
+            tracing::warn!(id, "a handler timed out after {limit:?}, and was stopped");
+            Err(Failure::new(Verdict::TimedOut(limit), format!("timed out after {limit:?}")))
+        })
+    });
+    handling.catch_unwind().instrument(span).await.unwrap_or_else(|panic| {
         Err(Failure::retry(format!("the handler panicked: {}", panic_text(&*panic))))
     })
 }

@@ -3,17 +3,24 @@
 //! There is no timer: a message that finds the producer idle leaves at once, and those that arrive
 //! while a request is in flight leave together in the next.
 
+mod stops;
+
 use std::collections::BTreeMap;
+use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use inorder_proto::v1;
 use parking_lot::Mutex;
 use prost::Message as _;
 use tokio::sync::oneshot;
+use tokio::task;
 
+pub(crate) use self::stops::Notice;
+use self::stops::{Failed, Lines, Stops};
 use crate::limits::batch_len;
 use crate::message::to_wire;
 use crate::{Client, Error, ErrorKind, Message};
@@ -23,7 +30,11 @@ const UNORDERED_REQUESTS: usize = 2;
 
 /// Sends messages in batches that it forms by itself. Clones are cheap and share the batches.
 ///
-/// `R` is what confirms one message. A message that is refused fails alone. The producer holds only
+/// In an ordered producer, a message that fails stops its key: later messages of that key fail
+/// unsent, until the caller has awaited one of the errors and looked at it or dropped it, or has
+/// called [`Producer::resume`]. A Strict queue and a publisher count as one key.
+///
+/// `R` is what confirms one message. The producer holds only
 /// the requests in flight and the messages that someone still awaits, so a caller bounds its memory
 /// by how many it awaits at once, for example with `StreamExt::buffered`.
 pub struct Producer<R = v1::Receipt>(Arc<Shared<R>>);
@@ -32,45 +43,51 @@ type Store<R> = dyn Fn(Vec<v1::Message>) -> BoxFuture<'static, Result<Vec<R>, Er
 
 struct Shared<R> {
     store: Box<Store<R>>,
-    /// With one, a batch is stored before the next leaves, whatever is retried.
-    max_requests: usize,
+    order: Order,
     state: Mutex<State<R>>,
+}
+
+enum Order {
+    Any,
+    OneLine,
+    OfQueue(Client, String),
 }
 
 struct State<R> {
     unsent: BTreeMap<u64, Unsent<R>>,
     next_ticket: u64,
     pumps: usize,
+    stops: Stops,
 }
 
 struct Unsent<R> {
     message: v1::Message,
-    confirm: oneshot::Sender<Result<R, Error>>,
+    confirm: oneshot::Sender<Result<R, Failed>>,
 }
 
 impl Client {
     /// A producer whose messages are stored in the order of its `send` calls.
     pub fn producer(&self, queue: &str) -> Producer {
-        self.queue_producer(queue, 1)
+        self.queue_producer(queue, Order::OfQueue(self.clone(), queue.into()))
     }
 
     /// A producer that overlaps its requests, so that one may overtake another. For BestEffort queues.
     pub fn unordered_producer(&self, queue: &str) -> Producer {
-        self.queue_producer(queue, UNORDERED_REQUESTS)
+        self.queue_producer(queue, Order::Any)
     }
 
     /// A producer that publishes notifications in the order of its `send` calls.
     pub fn publisher(&self) -> Producer<Vec<v1::Receipt>> {
-        let client = self.clone();
-        Producer::new(1, move |notifications| {
+        let client = self.patient();
+        Producer::new(Order::OneLine, move |notifications| {
             let client = client.clone();
             Box::pin(async move { client.publish_all(notifications).await })
         })
     }
 
-    fn queue_producer(&self, queue: &str, max_requests: usize) -> Producer {
-        let (client, queue) = (self.clone(), Arc::<str>::from(queue));
-        Producer::new(max_requests, move |messages| {
+    fn queue_producer(&self, queue: &str, order: Order) -> Producer {
+        let (client, queue) = (self.patient(), Arc::<str>::from(queue));
+        Producer::new(order, move |messages| {
             let (client, queue) = (client.clone(), queue.clone());
             Box::pin(async move { client.send_all(&queue, messages).await })
         })
@@ -78,30 +95,41 @@ impl Client {
 }
 
 impl<R: Send + 'static> Producer<R> {
-    fn new<F>(max_requests: usize, store: F) -> Self
+    fn new<F>(order: Order, store: F) -> Self
     where
         F: Fn(Vec<v1::Message>) -> BoxFuture<'static, Result<Vec<R>, Error>>,
         F: Send + Sync + 'static,
     {
-        let state = Mutex::new(State { unsent: BTreeMap::new(), next_ticket: 0, pumps: 0 });
-        Self(Arc::new(Shared { store: Box::new(store), max_requests, state }))
+        let (unsent, stops) = (BTreeMap::new(), Stops::default());
+        let state = Mutex::new(State { unsent, next_ticket: 0, pumps: 0, stops });
+        Self(Arc::new(Shared { store: Box::new(store), order, state }))
     }
 
     /// Gives the message its place in line now. The result comes once a majority has fsynced it.
     pub fn send(&self, message: impl Into<Message>) -> Confirmation<R> {
         let (confirm, result) = oneshot::channel();
         let unsent = Unsent { message: to_wire(message), confirm };
+        let sender = task::try_id();
         let mut state = self.0.state.lock();
+        if let Some(failed) = state.stops.bar(&unsent.message) {
+            let _ = unsent.confirm.send(Err(failed));
+            return Confirmation { result, place: None, sender };
+        }
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         state.unsent.insert(ticket, unsent);
-        let needs_pump = state.pumps < self.0.max_requests;
+        let needs_pump = state.pumps < self.0.order.max_requests();
         state.pumps += usize::from(needs_pump);
         drop(state);
         if needs_pump {
             tokio::spawn(self.0.clone().pump());
         }
-        Confirmation { result, place: Some((self.0.clone(), ticket)) }
+        Confirmation { result, place: Some((self.0.clone(), ticket)), sender }
+    }
+
+    /// Lets every stopped key go on. It is for a caller who leaves the confirmations to another task.
+    pub fn resume(&self) {
+        self.0.state.lock().stops = Stops::default();
     }
 }
 
@@ -131,7 +159,7 @@ impl<R> Shared<R> {
 
     /// A refusal does not say which message caused it, so a refused batch is halved until it does.
     async fn store_batch(&self, batch: Vec<Unsent<R>>) {
-        let mut parts = vec![batch];
+        let (mut parts, mut lines) = (vec![batch], None);
         while let Some(mut part) = parts.pop() {
             let messages = part.iter().map(|unsent| unsent.message.clone()).collect();
             match (self.store)(messages).await {
@@ -140,11 +168,6 @@ impl<R> Shared<R> {
                         let _ = unsent.confirm.send(Ok(receipt));
                     }
                 }
-                Err(error) if error.is_transient() => {
-                    // What waits behind a batch of unknown fate must not be stored around it.
-                    let behind = std::mem::take(&mut self.state.lock().unsent).into_values();
-                    fail(part.into_iter().chain(parts.drain(..).flatten()).chain(behind), &error);
-                }
                 Err(error)
                     if part.len() > 1
                         && matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Full) =>
@@ -152,23 +175,75 @@ impl<R> Shared<R> {
                     parts.push(part.split_off(part.len() / 2));
                     parts.push(part);
                 }
-                Err(error) => fail(part, &error),
+                Err(error) => {
+                    if lines.is_none() {
+                        lines = self.order.lines(&error).await;
+                    }
+                    self.fail(part, &mut parts, lines.as_ref(), &error);
+                }
             }
+        }
+    }
+
+    /// Fails `part`, and what is behind it in its lines, in `rest` of its batch or still unsent.
+    ///
+    /// Nobody is told until all of those are taken out, so lifting a stop lets only later sends through.
+    fn fail(
+        &self,
+        mut part: Vec<Unsent<R>>,
+        rest: &mut Vec<Vec<Unsent<R>>>,
+        lines: Option<&Lines>,
+        error: &Error,
+    ) {
+        let mut guard = self.state.lock();
+        let State { unsent, stops, .. } = &mut *guard;
+        if error.is_transient() {
+            // Each later batch would wait out the retry window again.
+            part.extend(rest.drain(..).flatten().chain(mem::take(unsent).into_values()));
+        }
+        let mut failures = match lines {
+            Some(lines) => stops.add(lines, part.iter().map(|it| &it.message), error),
+            None => part.iter().map(|_| Failed { error: error.clone(), lifted: None }).collect(),
+        };
+        let mut is_barred =
+            |it: &mut Unsent<R>| stops.bar(&it.message).map(|it| failures.push(it)).is_some();
+        for later in rest.iter_mut() {
+            part.extend(later.extract_if(.., &mut is_barred));
+        }
+        rest.retain(|later| !later.is_empty());
+        part.extend(unsent.extract_if(.., |_, it| is_barred(it)).map(|(_, it)| it));
+        drop(guard);
+        for (unsent, failed) in part.into_iter().zip(failures) {
+            let _ = unsent.confirm.send(Err(failed));
         }
     }
 }
 
-fn fail<R>(messages: impl IntoIterator<Item = Unsent<R>>, error: &Error) {
-    for unsent in messages {
-        let _ = unsent.confirm.send(Err(error.clone()));
+impl Order {
+    fn max_requests(&self) -> usize {
+        // With one, a batch is stored before the next leaves, whatever is retried.
+        if matches!(self, Self::Any) { UNORDERED_REQUESTS } else { 1 }
+    }
+
+    /// Asked only after `error`, since nothing else depends on it. In doubt there is one line.
+    async fn lines(&self, error: &Error) -> Option<Lines> {
+        match self {
+            Self::Any => None,
+            Self::OfQueue(client, queue) if !error.is_transient() => {
+                let count = client.clone().retry_window(Duration::ZERO).count(queue).await;
+                Some(count.map_or(Lines::One, Lines::from))
+            }
+            _ => Some(Lines::One),
+        }
     }
 }
 
 /// The result of [`Producer::send`]. Dropping it withdraws the message, unless that has already left.
 #[must_use = "a message whose confirmation is dropped may not be sent"]
 pub struct Confirmation<R = v1::Receipt> {
-    result: oneshot::Receiver<Result<R, Error>>,
+    result: oneshot::Receiver<Result<R, Failed>>,
     place: Option<(Arc<Shared<R>>, u64)>,
+    sender: Option<task::Id>,
 }
 
 impl<R> Future for Confirmation<R> {
@@ -177,8 +252,14 @@ impl<R> Future for Confirmation<R> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let result = ready!(Pin::new(&mut self.result).poll(context));
         self.place = None;
-        let unconfirmed = |_| Error::new(ErrorKind::Unavailable, "the send ended unconfirmed");
-        Poll::Ready(result.map_err(unconfirmed).flatten())
+        Poll::Ready(match result {
+            Ok(Ok(receipt)) => Ok(receipt),
+            Ok(Err(Failed { error, lifted: None })) => Err(error),
+            Ok(Err(Failed { error, lifted: Some(lifted) })) => {
+                Err(error.with_notice(Notice::new(lifted, self.sender)))
+            }
+            Err(_) => Err(Error::new(ErrorKind::Unavailable, "the send ended unconfirmed")),
+        })
     }
 }
 
@@ -192,8 +273,6 @@ impl<R> Drop for Confirmation<R> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use futures::future::join_all;
     use tokio::time::{Instant, sleep};
 
@@ -201,8 +280,8 @@ mod tests {
 
     const ROUND_TRIP: Duration = Duration::from_secs(1);
 
-    async fn round_trips_for(messages: usize, max_requests: usize) -> u64 {
-        let producer = Producer::new(max_requests, |batch| {
+    async fn round_trips_for(messages: usize, order: Order) -> u64 {
+        let producer = Producer::new(order, |batch| {
             Box::pin(async move {
                 sleep(ROUND_TRIP).await;
                 Ok(batch)
@@ -216,8 +295,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn requests_overlap_only_where_order_allows() {
-        assert_eq!(round_trips_for(1, 1).await, 1);
-        assert_eq!(round_trips_for(4_000, 1).await, 4);
-        assert_eq!(round_trips_for(4_000, UNORDERED_REQUESTS).await, 2);
+        assert_eq!(round_trips_for(1, Order::OneLine).await, 1);
+        assert_eq!(round_trips_for(4_000, Order::OneLine).await, 4);
+        assert_eq!(round_trips_for(4_000, Order::Any).await, 2);
     }
 }
