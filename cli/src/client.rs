@@ -27,6 +27,8 @@ pub enum Command {
     Publish(messages::Publish),
     Receive(messages::Receive),
     Work(work::Work),
+    #[command(name = work::watchdog::COMMAND, hide = true)]
+    WorkWatchdog,
     Run(messages::Run),
     Get(messages::Get),
     Cancel(messages::Cancel),
@@ -94,6 +96,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Publish(command) => command.run(options).await,
         Command::Receive(command) => command.run(options).await,
         Command::Work(command) => command.run(options).await,
+        Command::WorkWatchdog => work::watchdog::run(),
         Command::Run(command) => command.run(options).await,
         Command::Get(command) => command.run(options).await,
         Command::Cancel(command) => command.run(options).await,

@@ -26,6 +26,7 @@ pub fn variables(delivery: &Delivery, address: &str) -> Variables {
         ("INORDER_KEY", message.key),
         ("INORDER_ATTEMPT", delivery.attempt.to_string()),
         ("INORDER_MAX_ATTEMPTS", delivery.max_attempts.to_string()),
+        ("INORDER_TIMEOUT_SECONDS", delivery.timeout().map_or(0, |it| it.as_secs()).to_string()),
         ("INORDER_LAST_ERROR", delivery.last_error.clone()),
         ("INORDER_STEP", progress.step),
         ("INORDER_FAILED_STEP", progress.failed_step),

@@ -2,6 +2,7 @@
 
 mod environment;
 mod process;
+pub mod watchdog;
 
 use std::ffi::OsString;
 use std::io;
@@ -9,10 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use inorder_client::{Client, Done, Failure, Job};
+use inorder_client::{Client, Done, Failure, Interrupt, Job};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use self::watchdog::Watchdog;
 use crate::client::Options;
 use crate::exit::Exit;
 use crate::flags;
@@ -25,8 +27,8 @@ use crate::signals::Stop;
 /// between. Exit status 0 completes the message, 65 rejects it, and any other uses up an attempt; the
 /// end of standard error is kept as the error. In a workflow, standard output is the step's output.
 ///
-/// Locks are renewed while commands run. On SIGTERM or Ctrl-C they are allowed to finish; a second
-/// signal ends them, and puts their messages back.
+/// Locks are renewed while commands run. One that outlasts its queue's timeout is killed. On SIGTERM or
+/// Ctrl-C commands are allowed to finish; a second signal ends them, and puts their messages back.
 #[derive(clap::Args)]
 pub struct Work {
     /// A queue, workflow or subscription handle.
@@ -53,6 +55,7 @@ pub struct Work {
 struct Runner {
     command: Vec<OsString>,
     address: String,
+    watchdog: Watchdog,
     /// Take no more messages.
     stopping: CancellationToken,
     /// End the commands that run.
@@ -67,6 +70,7 @@ impl Work {
         let runner = Arc::new(Runner {
             command: self.command,
             address: options.target.addresses.join(","),
+            watchdog: Watchdog::start()?,
             stopping: CancellationToken::new(),
             aborting: CancellationToken::new(),
             own_fault: Mutex::new(None),
@@ -126,8 +130,12 @@ impl Runner {
 
     async fn handle(self: Arc<Self>, job: Job) -> Result<Done, Failure> {
         let variables = environment::variables(&job, &self.address);
-        let running = process::Running::start(&self.command, variables, &job)
-            .map_err(|error| self.give_up(error))?;
+        let running = match process::Running::start(&self.command, variables, &job, &self.watchdog)
+        {
+            Ok(running) => running,
+            Err(error) if process::is_shortage(&error) => return Err(Failure::postpone(error)),
+            Err(error) => return Err(self.give_up(error)),
+        };
         let interrupted = async {
             tokio::select! {
                 _ = job.interrupted() => {}
@@ -137,6 +145,12 @@ impl Runner {
         let failed = match running.finish(job.body(), interrupted).await {
             // Many programs exit with 0 on SIGTERM, with their work half done.
             _ if self.aborting.is_cancelled() => return Err(Failure::release()),
+            _ if job.interrupt() == Some(Interrupt::LockLost) => {
+                let note =
+                    format!("{} {} lost its lock, so its command was ended", job.queue, job.id);
+                tokio::task::block_in_place(|| output::note(note));
+                return Err(Failure::release());
+            }
             Ok(output) => return Ok(output.into()),
             Err(_) if job.progress.is_none() && output::is_closed() => {
                 return Err(self.give_up(ClosedPipe.into()));
@@ -144,8 +158,7 @@ impl Runner {
             Err(failed) => failed,
         };
         let error = match job.interrupt() {
-            Some(inorder_client::Interrupt::Cancelled) => format!("cancelled: {}", failed.error),
-            Some(inorder_client::Interrupt::LockLost) => format!("lock lost: {}", failed.error),
+            Some(Interrupt::Cancelled) => format!("cancelled: {}", failed.error),
             _ => failed.error,
         };
         let summary = error.lines().next().unwrap_or_default();

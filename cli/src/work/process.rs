@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use inorder_client::Delivery;
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -15,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::environment::Variables;
+use super::watchdog::Watchdog;
 use crate::output;
 
 /// `EX_DATAERR` of sysexits.h: the input was wrong, so trying again is no use.
@@ -36,11 +38,37 @@ pub struct Failed {
 pub struct Running {
     child: Child,
     group: Pid,
+    watchdog: Watchdog,
     is_step: bool,
+    /// It has exited, and nothing that it left behind holds its pipes.
+    ended: bool,
+}
+
+/// A timeout drops the handler. The key goes on at once, so the command gets no grace.
+impl Drop for Running {
+    fn drop(&mut self) {
+        if !self.ended {
+            kill_process_group(self.group, Signal::KILL).unwrap_or_default();
+        }
+        self.watchdog.forget(self.group);
+    }
+}
+
+/// Whether a command could not start for a reason that passes: no memory, processes or descriptors
+/// to spare, or a program that is being replaced.
+pub fn is_shortage(error: &anyhow::Error) -> bool {
+    const PASSING: [Errno; 5] =
+        [Errno::AGAIN, Errno::NOMEM, Errno::MFILE, Errno::NFILE, Errno::TXTBSY];
+    error.downcast_ref().and_then(Errno::from_io_error).is_some_and(|it| PASSING.contains(&it))
 }
 
 impl Running {
-    pub fn start(words: &[OsString], variables: Variables, delivery: &Delivery) -> Result<Self> {
+    pub fn start(
+        words: &[OsString],
+        variables: Variables,
+        delivery: &Delivery,
+        watchdog: &Watchdog,
+    ) -> Result<Self> {
         let is_step = delivery.progress.is_some();
         let mut command = Command::new(&words[0]);
         for (name, value) in variables {
@@ -57,7 +85,8 @@ impl Running {
         let child = command.process_group(0).kill_on_drop(true).spawn();
         let child = child.with_context(|| format!("cannot run {}", words[0].display()))?;
         let group = child.id().and_then(|id| Pid::from_raw(id as i32)).context("it has no id")?;
-        Ok(Self { child, group, is_step })
+        watchdog.watch(group);
+        Ok(Self { child, group, watchdog: watchdog.clone(), is_step, ended: false })
     }
 
     /// Feeds it the body and waits for it, ending it early once `interrupted`. Gives a step's output.
@@ -129,6 +158,7 @@ impl Running {
         if timeout(LINGER, &mut pipes).await.is_err() || was_interrupted {
             signal(Signal::KILL);
         }
+        self.ended = true;
         lingered.cancel();
         pipes.await;
         status

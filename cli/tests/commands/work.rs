@@ -1,4 +1,5 @@
-use inorder_testkit::{eventually, until, within};
+use inorder_proto::v1;
+use inorder_testkit::{eventually, queueset, until, within};
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
@@ -20,6 +21,20 @@ pub async fn stop(worker: Child) -> Ended {
 
 async fn drained(site: &Site) {
     until("the queue to drain", async || site.count("q").await.total == 0).await;
+}
+
+/// Returns once the worker has written a note with `phrase`.
+async fn await_note(worker: &mut Child, phrase: &str) {
+    let mut notes = BufReader::new(worker.stderr.as_mut().unwrap()).lines();
+    let mut next = async || within(phrase, notes.next_line()).await.unwrap();
+    while !next().await.expect("the worker ended").contains(phrase) {}
+}
+
+/// Waits until the process whose id is in the file `name` has ended.
+async fn await_end(site: &Site, name: &str) {
+    let stat = format!("/proc/{}/stat", site.read(name).trim().parse::<u32>().unwrap());
+    let has_ended = || std::fs::read_to_string(&stat).ok().is_none_or(|it| it.contains(") Z "));
+    until("the process to end", async || has_ended()).await;
 }
 
 /// Returns once the worker has said that it is stopping.
@@ -157,4 +172,112 @@ async fn cancelling_a_message_ends_its_command() {
     drained(&site).await;
     stop(worker).await;
     assert_eq!(site.count("q").await.dead, 0);
+}
+
+#[tokio::test]
+async fn a_timeout_kills_the_command_with_all_that_it_started() {
+    let site = Site::dev("queues: [{name: q, timeout: 2s, maxAttempts: 1}]").await;
+    let id = site.send("q body").await;
+    let script = format!(
+        "trap '' TERM; echo $INORDER_TIMEOUT_SECONDS; ({AWAIT_GO}) & echo $! > child; wait"
+    );
+    let worker = worker(&site, "q", &script);
+    drained(&site).await;
+    await_end(&site, "child").await;
+    let ended = stop(worker).await;
+    assert_eq!(ended.stdout, "2\n");
+    assert_says(&ended.stderr, "timed out");
+    assert_says(&site.client().get("q", id).await.unwrap().last_error.to_lowercase(), "timed out");
+}
+
+#[tokio::test]
+async fn a_forced_retry_ends_the_hung_command_and_runs_it_again_with_no_attempt_used() {
+    let site = Site::dev("queues: [{name: q, lockDuration: 3s, maxAttempts: 1}]").await;
+    let id = site.send("q body").await;
+    let script = format!("[ -e hung ] && exec cat; trap 'exit 0' TERM; touch hung; {AWAIT_GO}");
+    let worker = worker(&site, "q", &script);
+    site.await_file("hung").await;
+    let request = v1::RepairRequest {
+        queue: "q".into(),
+        action: v1::RepairAction::Retry.into(),
+        target: Some(v1::repair_request::Target::Id(id)),
+        force: true,
+        ..Default::default()
+    };
+    site.node(0).admin().repair(request).await.unwrap();
+    drained(&site).await;
+    assert_eq!(stop(worker).await.stdout, "body");
+}
+
+#[tokio::test]
+async fn a_lack_of_file_descriptors_costs_no_attempt_and_does_not_stop_the_worker() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+    let site = Site::dev("queues: [{name: q, maxAttempts: 1}]").await;
+    let mut worker = site.inorder("work q -- cat").spawn();
+    site.send("q 1").await;
+    drained(&site).await;
+    let (pid, ample) = (Pid::from_raw(worker.id().unwrap() as i32), getrlimit(Resource::Nofile));
+    prlimit(pid, Resource::Nofile, Rlimit { current: Some(3), ..ample }).unwrap();
+    site.send("q 2").await;
+    await_note(&mut worker, "Too many open files").await;
+    prlimit(pid, Resource::Nofile, ample).unwrap();
+    drained(&site).await;
+    assert_eq!(stop(worker).await.stdout, "12");
+}
+
+#[tokio::test]
+async fn a_worker_says_that_its_queue_was_removed_and_resumes_when_it_returns() {
+    let site = Site::dev("queues: [{name: q}]").await;
+    let mut worker = site.inorder("work q -- cat").spawn();
+    site.send("q 1").await;
+    drained(&site).await;
+    site.apply(&queueset("queues: [{name: other}]")).await;
+    await_note(&mut worker, "the worker waits").await;
+    site.apply(&queueset("queues: [{name: q}]")).await;
+    site.send("q 2").await;
+    drained(&site).await;
+    assert_eq!(stop(worker).await.stdout, "12");
+}
+
+#[tokio::test]
+async fn a_message_that_kills_its_worker_is_given_up_alone() {
+    let site = Site::dev("queues: [{name: q, maxAttempts: 3, lockDuration: 2s}]").await;
+    site.inorder("send q").input(numbered_lines(10)).ok().await;
+    let culprit = site.send("q culprit").await;
+    site.inorder("send q").input(numbered_lines(10)).ok().await;
+    // Until `go` the others do not finish, so the culprit takes all of their locks with it.
+    let script = r#"[ "$(cat)" = culprit ] && exec kill -9 $PPID
+        while [ ! -e go ] && kill -0 $PPID 2>/dev/null; do sleep 0.1; done"#;
+    let (client, mut holders) = (site.client(), std::collections::BTreeSet::new());
+    for _ in 0..2 {
+        until("all to be ready", async || site.count("q").await.ready == 21).await;
+        within("the kill", worker(&site, "q --concurrency 21", script).wait()).await.unwrap();
+        holders.insert(client.get("q", culprit).await.unwrap().consumer);
+    }
+    assert_eq!(holders.len(), 2, "each process has its own name");
+
+    std::fs::write(site.file("go"), "").unwrap();
+    let supervisor = async {
+        for _ in 0..10 {
+            worker(&site, "q --concurrency 21", script).wait().await.unwrap();
+        }
+    };
+    tokio::select! {
+        () = supervisor => panic!("the culprit was never given up"),
+        () = drained(&site) => {}
+    }
+    assert_eq!(site.count("q").await.dead, 1);
+    assert_eq!(client.get("q", culprit).await.unwrap().state(), v1::State::Dead);
+}
+
+#[tokio::test]
+async fn the_commands_of_a_killed_worker_do_not_run_on() {
+    let site = Site::dev("queues: [{name: q}]").await;
+    site.send("q body").await;
+    // The worker feeds a command only once its watchdog knows of it.
+    let script = format!("cat; ({AWAIT_GO}) & echo $! > child; touch started; wait");
+    let mut worker = worker(&site, "q", &script);
+    site.await_file("started").await;
+    worker.kill().await.unwrap();
+    await_end(&site, "child").await;
 }
