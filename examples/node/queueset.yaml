@@ -7,6 +7,7 @@ spec:
     - name: naps
       order: PerKey
       lockDuration: 3s
+      timeout: 1m
       maxAttempts: 3
       backoff: {initial: 100ms}
       onExhausted: DeadLetter

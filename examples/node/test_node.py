@@ -35,3 +35,27 @@ def test_it_retries_renews_outlasts_a_restart_and_stops_cleanly(dev):
         worker.terminate()
         assert (worker.wait(DEADLINE), worker.stdout.read()) == (0, "")
     assert [(each.id, each.attempt) for each in client.receive("naps", 9)] == [(kept.id, 1)]
+
+
+def test_it_keeps_to_the_timeout_and_resumes_when_its_queue_returns(dev, tmp_path):
+    def apply(old: str, new: str) -> None:
+        changed = tmp_path / "changed.yaml"
+        changed.write_text((HERE / "queueset.yaml").read_text().replace(old, new))
+        dev.cli("apply", "-f", changed)
+
+    client = inorder.Client(dev.address)
+    with program("node", HERE / "worker.js", address=dev.address) as worker:
+        client.send("naps", Message("1", key="a"))
+        until(lambda: client.count("naps").total == 0)
+        apply("name: naps", "name: other")
+        until(lambda: "naps" not in dev.cli("queues"))
+        apply("timeout: 1m", "timeout: 1s")
+
+        # Four hung naps take every slot, so the last message runs only if they are stopped.
+        hung = client.send_all("naps", [Message("3600000", key=key) for key in "abcd"])
+        client.send("naps", Message("1", key="a"))
+        until(lambda: client.count("naps").total == 0)
+        assert client.count("naps").dead == 4
+        assert "timed out" in client.get("naps", hung[0].id).last_error.lower()
+        worker.terminate()
+        assert worker.wait(DEADLINE) == 0
