@@ -9,6 +9,7 @@ mod key_state;
 mod migrate;
 mod purge;
 mod receive;
+mod released;
 mod repair;
 mod send;
 mod stall;
