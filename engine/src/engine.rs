@@ -73,7 +73,7 @@ impl Engine {
         let timers = self.memory.due.first().map(|(time, _)| *time);
         let leaderless = self.memory.record.leaderless_micros;
         let idle = self.memory.idle.first().map(|(time, _)| time.saturating_add(leaderless));
-        timers.into_iter().chain(idle).min()
+        timers.into_iter().chain(idle).chain(self.memory.has_history_to_give().then_some(0)).min()
     }
 
     /// The time of the last batch.

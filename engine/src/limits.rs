@@ -38,6 +38,8 @@ pub const WAITING_BYTES_MAX: usize = 512;
 
 /// Locks that a message may lose together with others, using no attempt, before it is a suspect.
 pub const LOST_LOCKS_FREE: u32 = 2;
+/// How long after a timeout a holder that reports its time at work may take to say so.
+pub const TIMEOUT_REPORT: Duration = Duration::from_secs(1);
 /// A lock that is longer than this, or renewed, is indexed by when it was granted.
 pub const SHORT_LOCK: Duration = Duration::from_secs(60);
 /// The size of a delivery's `origin`.

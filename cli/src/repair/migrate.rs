@@ -12,7 +12,8 @@ use crate::output::units;
 
 /// Move instances that follow an older step list to the workflow's current one.
 ///
-/// Each goes on at the step of the same name. A step with a new name in the same place counts as
+/// Each goes on at the step of the same name. A step with a new name in the same place, in a
+/// list as long, counts as
 /// renamed. An instance that would repeat a step or pass over one of its own is left as it is, and
 /// the command then exits with 1.
 #[derive(clap::Args)]

@@ -92,8 +92,9 @@ pub fn numbers(range: RangeInclusive<usize>) -> Vec<String> {
     range.map(|number| number.to_string()).collect()
 }
 
+/// The numbers alone.
 pub async fn count(client: &Client, queue: &str) -> v1::CountResponse {
-    client.count(queue).await.unwrap()
+    v1::CountResponse { lines: 0, order_by: String::new(), ..client.count(queue).await.unwrap() }
 }
 
 /// Waits until the queue's counts meet `condition`, and returns them.

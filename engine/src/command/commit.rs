@@ -39,6 +39,7 @@ impl Change<'_> {
     }
 
     fn commit_parts(&mut self, request: &CommitRequest) -> Result<Effects> {
+        let before = self.memory.record.stored_bytes;
         for (index, settlement) in request.settlements.iter().enumerate() {
             match self.settle_one(settlement).0 {
                 Verdict::Ok => {}
@@ -46,6 +47,9 @@ impl Change<'_> {
                 verdict => return Err(unsettled(index, verdict)),
             }
         }
+        // What a Settle would store, a Commit may.
+        let grown = self.memory.record.stored_bytes.saturating_sub(before);
+        self.allowance_bytes = self.allowance_bytes.saturating_add(grown);
         let sender = Sender::settling(&request.settlements);
         let sends =
             request.sends.iter().map(|it| self.send_batch(&it.queue, &it.messages, &sender));

@@ -2,10 +2,12 @@
 //! its sender sent; see also `message::origin`.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use inorder_proto::internal::v1::memo;
+use inorder_proto::v1::settlement::Action;
 use inorder_proto::v1::{Message, Settlement};
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Key;
 use crate::legacy::Old;
@@ -16,8 +18,10 @@ use crate::state::{MemoPlace, Queue, View, decode};
 /// The call that a message comes in.
 #[derive(Default)]
 pub struct Sender<'r> {
-    settlements: &'r [Settlement],
-    settled_dedup_ids: OnceCell<BTreeSet<String>>,
+    /// The locks of the messages that it has completed.
+    completed: Vec<&'r str>,
+    /// By dedup id: each of those messages' queue and the hash of its body.
+    completed_by_id: OnceCell<BTreeMap<String, Vec<(u64, u128)>>>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it lives for one match")]
@@ -30,19 +34,27 @@ pub enum Novelty {
 impl<'r> Sender<'r> {
     /// For a Commit whose settlements were OK. Their bodies are deleted only once it has succeeded.
     pub fn settling(settlements: &'r [Settlement]) -> Self {
-        Self { settlements, ..Default::default() }
+        let completes =
+            settlements.iter().filter(|it| matches!(it.action, Some(Action::Complete(_))));
+        Self { completed: completes.map(|it| it.lock.as_str()).collect(), ..Default::default() }
     }
 
-    /// A client may know nothing of origins, and pass on the bare message.
-    fn settles_one_with(&self, view: View, dedup_id: &str) -> bool {
-        let dedup_ids = self.settled_dedup_ids.get_or_init(|| {
-            let named: BTreeSet<_> =
-                self.settlements.iter().filter_map(|it| token::named_by(&it.lock)).collect();
-            let bodies =
-                named.into_iter().filter_map(|(queue, id)| view.store.get(&keys::body(queue, id)));
-            bodies.map(|body| decode::<Message>(body).dedup_id).collect()
+    /// A client may know nothing of origins. It passes a message on if it sends its dedup id to the same
+    /// queue, or its dedup id and body to another. A new message may well share the id alone.
+    fn passes_on(&self, view: View, queue: &Queue, message: &Message) -> bool {
+        let by_id = self.completed_by_id.get_or_init(|| {
+            let mut by_id = BTreeMap::<_, Vec<_>>::new();
+            for (from, id) in self.completed.iter().filter_map(|lock| token::named_by(lock)) {
+                let sent: Message =
+                    view.store.get(&keys::body(from, id)).map(decode).unwrap_or_default();
+                by_id.entry(sent.dedup_id).or_default().push((from, xxh3_128(&sent.body)));
+            }
+            by_id
         });
-        dedup_ids.contains(dedup_id)
+        by_id.get(&message.dedup_id).is_some_and(|completed| {
+            let body = xxh3_128(&message.body);
+            completed.iter().any(|(from, its_body)| *from == queue.number || *its_body == body)
+        })
     }
 }
 
@@ -55,15 +67,14 @@ impl View<'_> {
         sender: &Sender,
         key_of: impl FnOnce(&str) -> Key,
     ) -> Novelty {
-        // A lock is settled once, so what is passed on with a settlement needs no memo.
-        let happens_once = !sender.settlements.is_empty() && origin::is_passed_on(message);
+        // A message is completed once, so what is passed on with that needs no memo.
+        let happens_once = !sender.completed.is_empty() && origin::is_passed_on(message);
         if message.dedup_id.is_empty() || queue.dedup_micros == 0 || happens_once {
             return Novelty::New(None);
         }
         let place = self.memo(origin::scoped(key_of(&message.dedup_id), message), Clock::Engine);
         let Some(memo::Kind::FirstId(first)) = place.live else { return Novelty::New(Some(place)) };
-        if !self.keeps(Old::CommitRepeatsItself) && sender.settles_one_with(self, &message.dedup_id)
-        {
+        if !self.keeps(Old::CommitRepeatsItself) && sender.passes_on(self, queue, message) {
             return Novelty::New(None);
         }
         Novelty::RepeatOf(first)

@@ -140,7 +140,6 @@ impl Change<'_> {
             if let Some(place) = dedup {
                 self.remember(place, queue.dedup_micros, memo::Kind::FirstId(first.id));
             }
-            self.finishes_work = true;
             self.check_quota_by_old_rule()?;
         }
         Ok(takers)
@@ -165,6 +164,7 @@ impl Change<'_> {
                 [&quoted(&queue.name), &id, &PROGRESS_BYTES_MAX],
             ));
         }
+        self.note_progress(&message);
         self.leave_ring(queue, topic, id);
         message.instance().listening.remove(step);
         message.instance().notified_micros.insert(step.to_owned(), incoming.due_micros);

@@ -94,7 +94,7 @@ impl Change<'_> {
     }
 
     fn complete(&mut self, queue: &Queue, mut message: Stored, complete: &Complete) {
-        self.finishes_work = true;
+        self.note_progress(&message);
         let attempts = message.attempt();
         let processing_micros = self.now.since(message.record.since_micros);
         self.emit(

@@ -9,11 +9,11 @@ use inorder_proto::v1::{Renew, State};
 
 use super::Stored;
 use crate::legacy::Old;
-use crate::limits::{LOST_LOCKS_FREE, WAITING_BYTES_MAX};
+use crate::limits::{LOST_LOCKS_FREE, TIMEOUT_REPORT, WAITING_BYTES_MAX};
 use crate::refusal::cut;
 use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Queue, View};
-use crate::time::micros;
+use crate::time::{limit_micros, micros};
 use crate::{RetryReason, errors};
 
 impl Stored {
@@ -25,6 +25,7 @@ impl Stored {
     pub fn begin_attempt(&mut self, queue: &Queue, now_micros: u64) {
         let timeout_micros = queue.retries_of(&self.record).timeout_micros;
         let lock = self.lock();
+        lock.presumed_hung = false;
         lock.times_out = timeout_micros <= lock.duration_micros;
         self.record.due_micros = now_micros + lock.duration_micros.min(timeout_micros);
         self.record.since_micros = now_micros;
@@ -59,8 +60,16 @@ impl Change<'_> {
         let lock = head.lock();
         lock.renewed = !self.view().keeps(Old::AnonymousLocks);
         lock.times_out = worked_micros > 0 && left_micros <= asked_micros;
+        lock.presumed_hung =
+            lock.times_out && renew.worked.is_none() && worked_micros >= left_micros;
         lock.waiting = cut(&renew.waiting, WAITING_BYTES_MAX).to_owned();
-        self.set_deadline(queue, head, self.now.after(asked_micros.min(left_micros)));
+        let reports = lock.times_out && renew.worked.is_some();
+        let report_micros = if reports { limit_micros(TIMEOUT_REPORT) } else { 0 };
+        self.set_deadline(
+            queue,
+            head,
+            self.now.after(asked_micros.min(left_micros) + report_micros),
+        );
         Verdict::Ok
     }
 
@@ -77,10 +86,9 @@ impl Change<'_> {
         if head.lock().leader != leader && self.now.time_micros < grace_micros {
             return self.set_deadline(queue, head, grace_micros);
         }
-        let LockRecord { holder, times_out, renewed, .. } = *head.lock();
-        // Only a renewal shows that the holder outlived the start of the attempt.
-        let is_excused =
-            !(times_out && renewed) && holder != 0 && self.excuse(queue, &head, holder);
+        let LockRecord { holder, times_out, presumed_hung, .. } = *head.lock();
+        // A live holder reports a timeout itself. Silence at the deadline may as well be its death.
+        let is_excused = !presumed_hung && holder != 0 && self.excuse(queue, &head, holder);
         if is_excused {
             let mut head = self.release_behind(queue, head);
             head.mark_started();

@@ -27,7 +27,8 @@ fn counterpart(old: &Revision, new: &Revision, renames: &Renames, index: usize) 
     let in_same_place = || {
         let place = if is_on_failure { index - old.on_failure + new.on_failure } else { index };
         let name = &new.steps.get(place)?.name;
-        (named(old, name).is_none() && !is_taken(name)).then_some(place)
+        let is_as_long = old.list_of(index as u32).len() == new.list_of(place as u32).len();
+        (is_as_long && named(old, name).is_none() && !is_taken(name)).then_some(place)
     };
     let found = match renames.get(&*step.name) {
         Some(name) => named(new, name),
@@ -94,6 +95,8 @@ impl Change<'_> {
             }
         }
         let instance = message.instance();
+        // One that has not started may be moved to any list, and so must stand at the first step.
+        instance.started |= step != 0;
         (instance.revision, instance.step) = (queue.current().expect("it is a workflow").0, step);
         instance.failed_step = rename(std::mem::take(&mut instance.failed_step));
         let notified = std::mem::take(&mut instance.notified_micros).into_iter();

@@ -1,19 +1,29 @@
 //! The quota. It counts all that is stored, and there is always a way out from under it.
 //!
 //! New work is refused at the quota. Work that finishes what was accepted goes on up to a ceiling a
-//! quarter higher, and past that if it stores no more than it frees. Before either is refused,
-//! history and expired memos give way.
+//! quarter higher. Past that it goes on if it stores no more than it frees, or if it moves an instance
+//! whose outputs or notifications take up room. Before anything is refused, history and expired memos
+//! give way.
 
 use std::collections::BTreeSet;
 
 use inorder_proto::internal::v1::Refusal;
 use inorder_proto::v1::State;
 
+use super::Stored;
 use crate::legacy::Old;
 use crate::limits::{FORGETS_MAX, RECLAIMS_MAX, TIMER_WRITES_MAX};
 use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::keys::Timeline;
-use crate::state::{Change, Queue, View};
+use crate::state::{Change, Memory, Queue, View};
+
+impl Memory {
+    pub fn has_history_to_give(&self) -> bool {
+        self.is_past_ceiling()
+            && !Old::QuotaBindsOnlySends.is_kept_by(self.record.version)
+            && self.declared.values().any(|number| self.slot(*number).counters.finished() > 0)
+    }
+}
 
 impl View<'_> {
     /// Whether a workflow must finish the instances that it has begun before it begins more. An
@@ -28,7 +38,7 @@ impl View<'_> {
     fn usage(self) -> Vec<String> {
         let slots = self.memory.slots.values();
         let in_queues: u64 = slots.clone().map(|slot| slot.counters.tally.stored_bytes).sum();
-        let remembered = self.memory.record.stored_bytes - in_queues;
+        let remembered = self.memory.record.stored_bytes.saturating_sub(in_queues);
         let mut usage = vec![remembered.to_string()];
         let largest = slots.max_by_key(|slot| slot.counters.tally.stored_bytes);
         if let Some(slot) = largest.filter(|_| in_queues >= remembered) {
@@ -62,6 +72,14 @@ impl Change<'_> {
             && !self.view().keeps(Old::QuotaBindsOnlySends)
     }
 
+    /// Called before a message is completed or an instance is notified.
+    pub fn note_progress(&mut self, message: &Stored) {
+        self.finishes_work = true;
+        let held = message.record.instance.as_ref().map_or(0, |instance| instance.part_bytes);
+        let allowed = if held == 0 || self.disk_full { held.into() } else { u64::MAX };
+        self.allowance_bytes = self.allowance_bytes.saturating_add(allowed);
+    }
+
     /// Runs `command` as [`Self::atomically`] does, and refuses it if there is no room for what it stores.
     pub fn within_quota<T>(&mut self, command: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         if self.view().keeps(Old::QuotaBindsOnlySends) {
@@ -72,11 +90,11 @@ impl Change<'_> {
             let (before, was_out_of_room) =
                 (self.memory.record.stored_bytes, self.is_out_of_room());
             let mut excess = None;
-            self.finishes_work = false;
+            (self.finishes_work, self.allowance_bytes) = (false, 0);
             let result = self.atomically(|change| {
                 let done = command(change)?;
                 let after = change.memory.record.stored_bytes;
-                let fits = after <= before
+                let fits = after <= before.saturating_add(change.allowance_bytes)
                     || change.finishes_work && !was_out_of_room
                     || !change.disk_full && change.excess_over_quota() == 0;
                 excess = (!fits).then(|| change.excess_over_quota());
@@ -120,6 +138,7 @@ impl Change<'_> {
     /// Deletes expired memos and then the oldest history, `limit` records of each at most, until no
     /// more than `goal_bytes` are stored. True if it got there.
     fn reclaim(&mut self, goal_bytes: u64, limit: usize) -> bool {
+        self.has_reclaimed = true;
         let stored = |change: &Self| change.memory.record.stored_bytes;
         for _ in 0..limit / FORGETS_MAX {
             let before = stored(self);

@@ -36,6 +36,10 @@ pub struct Change<'a> {
     pub memos_added: usize,
     /// The current call has completed a message or notified an instance.
     pub finishes_work: bool,
+    /// What it may store even past the ceiling.
+    pub allowance_bytes: u64,
+    /// Memos may have been deleted while a call held their places.
+    pub has_reclaimed: bool,
     began_past_ceiling: bool,
     touched: BTreeSet<u64>,
     /// Each holder that has changed, as it is stored.
@@ -59,6 +63,8 @@ impl<'a> Change<'a> {
             work: 0,
             memos_added: 0,
             finishes_work: false,
+            allowance_bytes: 0,
+            has_reclaimed: false,
             touched: BTreeSet::new(),
             touched_holders: BTreeMap::new(),
             last_touched: 0,

@@ -45,6 +45,8 @@ fn fixed_charge(key: &[u8], clock: Clock) -> u64 {
 
 impl Change<'_> {
     pub fn remember(&mut self, place: MemoPlace, for_micros: u64, kind: memo::Kind) {
+        let place =
+            if self.has_reclaimed { self.view().memo(place.key, place.clock) } else { place };
         let MemoPlace { key, clock, stored, charged_bytes: charged_before, .. } = place;
         let expires_micros = self.view().time_on(clock).saturating_add(for_micros);
         if stored.is_none() {

@@ -42,7 +42,7 @@ fn an_instance_at_a_renamed_step_is_seen_and_moves_with_its_outputs() {
 
 #[test]
 fn a_migration_guesses_no_step_and_never_repeats_or_skips_one() {
-    for then in ["b a c", "a c b", "a c", "new a x c"] {
+    for then in ["b a c", "a c b", "a c", "a check x c", "new a x c"] {
         let mut world = half_way(then);
         world.refuses(migrate(Target::Id(1), &[]), Code::FailedPrecondition, "NOT_MIGRATABLE");
         assert_eq!(world.call(migrate(Target::All(true), &[])).unwrap().kept_ids, [1]);
@@ -71,4 +71,18 @@ fn a_wait_that_is_added_while_many_are_in_line_misses_no_notification() {
         let taken = answers.find(|it| !it.as_ref().is_err_and(|it| it.reason == "STEPS_CHANGING"));
         assert_eq!(taken.unwrap().unwrap().results[0].receipts[0].id, ids[number]);
     }
+}
+
+#[test]
+fn an_instance_that_is_moved_past_the_first_step_keeps_its_list() {
+    let mut world = World::new(flow("a"));
+    world.send("w", "A1");
+    let held = world.expect("w", "A1");
+    world.define(flow("x a")).unwrap();
+    world.repair(migrate(Target::Id(1), &[]));
+    world.settle(&held, release());
+    world.repair(repair("w", RepairAction::DeadLetter, Target::Id(1)));
+    world.define(flow("a")).unwrap();
+    world.repair(repair("w", RepairAction::Redrive, Target::Id(1)));
+    assert_eq!(world.drain("w"), "A1:a");
 }

@@ -127,3 +127,21 @@ fn an_unsubscribe_with_a_request_id_removes_nothing_the_second_time() {
     }
     assert_eq!(world.count("sub/s").total, 0);
 }
+
+#[test]
+fn a_new_message_that_carries_the_dedup_id_forward_is_still_stored_once() {
+    let mut world = World::new(["a", "charges"].map(|name| queue(name, Order::BestEffort)));
+    world.send_one("a", once("order"));
+    let charge = with!(message("charge"), dedup_id: "order".into());
+    world.send_one("charges", charge.clone());
+    let delivery = world.expect("a", "order");
+    for _ in 0..2 {
+        let sends = vec![SendBatch {
+            queue: "charges".into(),
+            messages: vec![delivery.message.clone().unwrap()],
+        }];
+        world.call(commit(vec![on(&delivery, renew(None))], sends)).unwrap();
+    }
+    forward(&mut world, &delivery, "charges", charge);
+    assert_eq!(world.drain("charges"), "charge order");
+}

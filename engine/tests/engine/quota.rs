@@ -122,3 +122,49 @@ fn answers_count_until_they_expire_and_the_refusal_says_so() {
     world.pass(120.0);
     world.send_one("q", with!(message(""), body: vec![0; 900 * KIB].into()));
 }
+
+#[test]
+fn an_answer_that_gives_way_to_its_own_successor_is_counted_once() {
+    let mut world = limited([queue("q", Order::Strict)]);
+    let named = |name: u32| with!(send("q", keyed(1)), request_id: format!("{name:0256}"));
+    (0..600).for_each(|name| drop(world.call_in(name.into(), 1, named(name)).unwrap()));
+    let quota = world.queues().stored_bytes / 3;
+    world.call(apply([queue("q", Order::Strict)], quota)).unwrap();
+    world.skip(700.0);
+    for name in 590..600 {
+        world.call_in(name.into(), 2, named(name)).unwrap();
+    }
+    world.skip(700.0);
+    (0..9).for_each(|_| world.tick());
+    assert_eq!(world.queues().stored_bytes, world.info("q").stored_bytes);
+}
+
+#[test]
+fn past_the_ceiling_the_instances_that_hold_the_outputs_can_always_finish() {
+    let steps = vec![step("a"), wait_step("go", "order", None), step("b")];
+    let mut world =
+        limited([workflow("w", Order::PerKey, steps, vec![]), queue("out", Order::Strict)]);
+    let with_order = |it: Message| with!(it.clone(), properties: properties(&[("order", &it.key), ("type", "go")]));
+    world.send_all("w", keyed(30).into_iter().map(with_order).collect());
+    let committed = |world: &mut World, delivery: &Delivery, action, sends| {
+        world.call(commit(vec![on(delivery, action)], sends)).unwrap();
+    };
+    for _ in 0..5 {
+        let mut begun = Vec::new();
+        while let Some(delivery) = world.take(receive("w", 1)).pop() {
+            committed(&mut world, &delivery, output(vec![0; 100 * KIB].into()), vec![]);
+            begun.extend(delivery.message);
+        }
+        begun.into_iter().for_each(|trigger| assert_eq!(world.publish(trigger).len(), 1));
+        let last_step = with!(receive("w", 30), steps: vec!["b".into()]);
+        for delivery in world.take(last_step.clone()) {
+            committed(&mut world, &delivery, abandon_for(0.0), vec![]);
+        }
+        for delivery in world.take(last_step) {
+            committed(&mut world, &delivery, complete(), vec![send_batch("out", "done")]);
+        }
+        world.pass(0.0);
+        assert!(world.count("w").total == 0 || world.available(receive("w", 1)) > Some(0));
+    }
+    assert_eq!((world.count("w").total, world.count("out").total), (0, 30));
+}

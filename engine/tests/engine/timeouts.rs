@@ -101,3 +101,18 @@ fn a_hung_lock_shows_its_age_among_busy_ones_and_a_forced_retry_voids_it() {
         assert_eq!(world.drain("q"), "A1 A2");
     }
 }
+
+#[test]
+fn a_worker_that_dies_within_a_timeout_uses_no_attempt_and_a_live_one_has_time_to_report() {
+    let mut world = timed(10.0);
+    world.send("q", "A1 B1 C1");
+    let held = world.take_all("q");
+    world.pass(9.0);
+    held.iter().for_each(|delivery| world.settle(delivery, renew_after_working(9.0)));
+    world.pass(1.5);
+    world.try_settle(&held[0], renew_after_working(10.5));
+    world.pass(0.5);
+    let counted: Vec<_> =
+        world.recounted("q").iter().map(|it| (it.attempts_used, it.lost_locks)).collect();
+    assert_eq!(counted, [(1, 0), (0, 1), (0, 1)]);
+}

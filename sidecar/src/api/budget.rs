@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use axum::body::Body;
+use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -18,13 +18,14 @@ use inorder_engine::limits::REQUEST_BYTES_MAX;
 use inorder_proto::internal::v1::Refusal;
 use tonic::{Code, Status};
 
+use super::screen::Screen;
 use crate::refusals;
 
 const MIB: usize = 1 << 20;
 /// What a call costs however small it is.
 const CALL_BYTES: usize = 8 << 10;
 /// A flag, then the message's length.
-pub const GRPC_HEADER_BYTES: usize = 5;
+const GRPC_HEADER_BYTES: usize = 5;
 
 struct Pool {
     name: &'static str,
@@ -147,7 +148,15 @@ pub async fn admit(State(budget): State<Budget>, request: Request, next: Next) -
             piece
         })
     });
-    let body = Body::from_stream(stream::iter([Ok(start)]).chain(rest));
+    let mut body = Body::from_stream(stream::iter([Ok(start)]).chain(rest));
+    if let Some(screen) = Screen::of(head.uri.path(), length as usize) {
+        // What cannot be read here gets the service's own error.
+        let frame = to_bytes(body, usize::MAX).await.unwrap_or_default();
+        if let Err(refusal) = screen.check(frame.get(GRPC_HEADER_BYTES..).unwrap_or_default()) {
+            return Status::from(refusal).into_http();
+        }
+        body = frame.into();
+    }
     let response = next.run(Request::from_parts(head, body)).await;
     response.map(|body| {
         Body::new(body.map_frame(move |frame| {

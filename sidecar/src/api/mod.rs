@@ -5,7 +5,7 @@ mod budget;
 mod cluster;
 mod queues;
 mod roles;
-mod unknown_fields;
+mod screen;
 
 use std::sync::Arc;
 
@@ -35,10 +35,7 @@ pub fn services(router: Arc<Router>, metrics: Arc<Metrics>, cluster: Option<Clus
                 NotificationServiceServer::new(api.clone()).max_decoding_message_size(ANY_SIZE),
             )
             .add_service(AdminServiceServer::new(api).max_decoding_message_size(ANY_SIZE));
-    let routes = routes
-        .into_axum_router()
-        .route_layer(from_fn(unknown_fields::refuse))
-        .route_layer(from_fn_with_state(budget, budget::admit));
+    let routes = routes.into_axum_router().route_layer(from_fn_with_state(budget, budget::admit));
     match cluster {
         Some(cluster) => Routes::from(routes).add_service(ClusterServiceServer::new(cluster)),
         None => Routes::from(routes.layer(from_fn(roles::refuse_administration))),
