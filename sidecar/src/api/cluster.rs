@@ -27,6 +27,10 @@ type Answer<T> = Result<Response<T>, Status>;
 /// Long enough to tell a working leader from none.
 const LEADER_CHECK: Duration = Duration::from_secs(2);
 
+const REMOVED: &str =
+    "its cluster no longer lists it; stop it, or empty it with `inorder cluster reset`";
+const NO_QUORUM: &str = "it was elected, but no majority answers it";
+
 /// Whether this replica takes part in Raft.
 #[derive(Clone)]
 pub enum Standing {
@@ -74,13 +78,17 @@ impl ClusterApi {
             }
             Standing::Running(replica) => {
                 let metrics = replica.metrics();
-                member.set_state(match metrics.state {
-                    _ if member.cluster_id.is_empty() => MemberState::Empty,
-                    ServerState::Leader => MemberState::Leader,
-                    ServerState::Candidate => MemberState::Candidate,
-                    ServerState::Follower => MemberState::Follower,
-                    ServerState::Learner | ServerState::Shutdown => MemberState::Learner,
-                });
+                let (state, detail) = match metrics.state {
+                    _ if member.cluster_id.is_empty() => (MemberState::Empty, ""),
+                    _ if replica.host.removal.is_known() => (MemberState::Removed, REMOVED),
+                    ServerState::Leader if replica.has_quorum() => (MemberState::Leader, ""),
+                    ServerState::Leader => (MemberState::Candidate, NO_QUORUM),
+                    ServerState::Candidate => (MemberState::Candidate, ""),
+                    ServerState::Follower => (MemberState::Follower, ""),
+                    ServerState::Learner | ServerState::Shutdown => (MemberState::Learner, ""),
+                };
+                member.set_state(state);
+                member.detail = detail.into();
                 member.term = metrics.current_term;
                 member.leader_id =
                     metrics.current_leader.filter(|_| self.router.has_leader()).unwrap_or(0);

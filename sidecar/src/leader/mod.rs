@@ -19,8 +19,8 @@ use std::time::Duration;
 
 use inorder_proto::features;
 use inorder_proto::internal::v1::{Call, Outcome, Refusal, Reply, Task, call, outcome, task};
+use openraft::ServerState;
 use openraft::async_runtime::WatchReceiver;
-use openraft::{Instant as _, ServerState};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -200,16 +200,13 @@ async fn lead(
     }
 }
 
-/// openraft keeps calling itself the leader without a quorum.
 async fn quorum_lost(replica: &Replica) {
     let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
     // A new leader has not been answered yet.
     tokio::time::sleep(lease / 4).await;
     loop {
         crate::beat::next(lease / 3).await;
-        let metrics = replica.metrics();
-        let alone = metrics.membership_config.voter_ids().eq([replica.host.id]);
-        if !alone && metrics.last_quorum_acked.is_none_or(|at| at.elapsed() > lease) {
+        if !replica.has_quorum() {
             return;
         }
     }

@@ -3,6 +3,7 @@
 mod appends;
 mod confirmations;
 mod network;
+mod removal;
 mod replay;
 mod service;
 mod trimming;
@@ -17,10 +18,11 @@ use inorder_proto::internal::v1::Report;
 use inorder_proto::v1::Member;
 use openraft::async_runtime::WatchReceiver;
 use openraft::raft::TransferLeaderRequest;
-use openraft::{BasicNode, Config, LogIdOptionExt, RaftMetrics, SnapshotPolicy};
+use openraft::{BasicNode, Config, Instant as _, LogIdOptionExt, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
 
 use self::confirmations::Confirmations;
+use self::removal::Removal;
 pub use self::service::RaftApi;
 use crate::clock::Clock;
 use crate::dial::Dialer;
@@ -45,6 +47,7 @@ pub struct Host {
     pub log: Log,
     pub state: SharedState,
     pub confirmations: Confirmations,
+    pub removal: Removal,
     disk_full: AtomicBool,
     /// The last answer of each member that this one has led.
     contacts: Mutex<BTreeMap<u64, Contact>>,
@@ -137,6 +140,7 @@ impl Replica {
             log: log.clone(),
             state: machine.shared(),
             confirmations: Confirmations::default(),
+            removal: Removal::default(),
             contacts: Mutex::default(),
             sent_snapshot: Mutex::default(),
             purge_end: AtomicU64::new(0),
@@ -148,6 +152,7 @@ impl Replica {
         replica.finish_founding().await?;
         tokio::spawn(trimming::run(replica.clone()));
         tokio::spawn(replica.clone().hold_back_candidacy());
+        tokio::spawn(replica.clone().watch_for_removal());
         Ok(replica)
     }
 
@@ -169,6 +174,15 @@ impl Replica {
 
     pub fn committed_end(&self) -> u64 {
         self.raft.metrics().borrow_watched().local_committed.next_index()
+    }
+
+    /// Whether a majority has answered this leader within its lease. openraft keeps calling itself
+    /// the leader without one.
+    pub fn has_quorum(&self) -> bool {
+        let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
+        let metrics = self.metrics();
+        metrics.membership_config.voter_ids().eq([self.host.id])
+            || metrics.last_quorum_acked.is_some_and(|at| at.elapsed() <= lease)
     }
 
     /// As this replica last heard them.

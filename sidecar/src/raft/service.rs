@@ -67,6 +67,7 @@ impl RaftService for RaftApi {
         let replica = self.replica.clone();
         let requests = self.admit(request)?.scan((), move |(), request| {
             future::ready(request.ok().and_then(|request| {
+                replica.host.removal.hear_leader();
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
                 }
