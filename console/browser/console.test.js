@@ -3,6 +3,9 @@
 import "./tests/looking.js";
 import "./tests/workflows.js";
 import "./tests/acting.js";
+import "./tests/as-shown.js";
+import "./tests/outcomes.js";
+import "./tests/attention.js";
 import "./tests/keyboard.js";
 import "./tests/safety.js";
 import "./tests/trouble.js";

@@ -63,3 +63,14 @@ export const column = (page, title) =>
     const index = [...document.querySelectorAll("th")].findIndex((th) => th.textContent === title);
     return [...document.querySelectorAll("tbody tr")].map((row) => row.cells[index]?.textContent);
   }, title);
+
+/** The value of one name in the page's lists of facts. */
+export const fact = (page, name) => page.locator(`dt:text-is("${name}") + dd`).innerText();
+
+/** Holds back the page's next call of `method`. The function returned waits for it. */
+export async function holdCall(page, method) {
+  let hold;
+  const held = new Promise((resolve) => (hold = resolve));
+  await page.route(`**/api/${method}`, hold, { times: 1 });
+  return () => held;
+}

@@ -51,9 +51,8 @@ export class Replica {
   static member = () => new Replica().#start("sidecar", "--peer-listen", ANY_PORT);
 
   static async form(members) {
-    const address = ["--addr", members[0].ports.listen];
-    await inorder("cluster", "init", ...members.map(({ ports }) => ports.peer), ...address);
-    await inorder("apply", "-f", SHOP, ...address);
+    await members[0].cli("cluster", "init", ...members.map(({ ports }) => ports.peer));
+    await members[0].cli("apply", "-f", SHOP);
   }
 
   async #start(...args) {
@@ -106,6 +105,22 @@ export class Replica {
     await this.work(queue, { reject: { error } }, { maxMessages: messages.length });
     return ids;
   }
+
+  settle = async (lock, action) =>
+    (await this.call("Settle", { settlements: [{ lock, ...action }] })).results[0];
+
+  repair = (queue, action, id) =>
+    this.call("Repair", { queue, action: `REPAIR_ACTION_${action}`, id });
+
+  /** Applies the definitions again, after `edit` has changed them. */
+  async redefine(edit) {
+    const { definitions } = await this.call("GetDefinitions");
+    edit(definitions);
+    await this.call("Apply", { definitions });
+  }
+
+  /** Runs a command against this replica, and returns what it prints. */
+  cli = async (...args) => (await inorder(...args, "--addr", this.ports.listen)).stdout;
 
   counts = (queue) => this.call("Count", { queue });
   entry = async (queue, id) => (await this.call("Get", { queue, id })).entry;

@@ -24,13 +24,14 @@ use tonic::service::Routes;
 use crate::problem::Problem;
 
 /// What the page needs. Nothing here takes a lock, redefines a queue or changes the membership.
-const METHODS: [&str; 13] = [
+const METHODS: [&str; 15] = [
     "Cancel",
-    "Count",
+    "DeleteKeyStates",
     "Explain",
     "GetCluster",
     "GetMember",
     "ListEntries",
+    "ListKeyStates",
     "ListKeys",
     "ListQueues",
     "ListSubscriptions",
@@ -38,6 +39,7 @@ const METHODS: [&str; 13] = [
     "Repair",
     "Send",
     "SetPaused",
+    "Unsubscribe",
 ];
 
 /// Room for the API's largest request in base64, so that the API names its own limits.

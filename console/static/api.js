@@ -29,6 +29,13 @@ export async function call(method, request = {}, signal = undefined) {
   return answer;
 }
 
+/** A call that changes something. With no answer, nobody can say that it did not. */
+export const change = (method, request) =>
+  call(method, request).catch((error) => {
+    if (!["UNREACHABLE", "NO_QUORUM"].includes(error.reason)) throw error;
+    throw new ApiError(error.reason, `This may or may not have been done. ${error.message}`);
+  });
+
 /**
  * One page of a list. The API cuts a page short once it has read enough, so this asks again for a
  * while. `start` is the token at which the first item was found, or that was last reached.
@@ -46,9 +53,9 @@ export async function list(method, field, request, signal) {
   return page;
 }
 
-/** Blocked messages, each with its key's length where the queue has keys. */
-export async function listBlocked(definition, paging, signal) {
-  const request = { queue: definition.name, state: "STATE_BLOCKED", ...paging };
+/** The messages in `state` that are behind no other, each with the length of its line. */
+export async function listHeads(definition, state, paging, signal) {
+  const request = { queue: definition.name, state, ...paging };
   if (definition.order !== "ORDER_BEST_EFFORT") return list("ListKeys", "keys", request, signal);
   const page = await list("ListEntries", "entries", { ...request, omitBodies: true }, signal);
   return { ...page, items: page.items.map((head) => ({ key: "", length: "1", head })) };

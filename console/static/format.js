@@ -35,6 +35,9 @@ export function span(total) {
 
 export const duration = (value) => span(seconds(value));
 
+export const backoffText = ({ initial, multiplier, max }) =>
+  `${duration(initial)}, times ${multiplier}, up to ${duration(max)}`;
+
 export const absolute = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 
@@ -66,3 +69,9 @@ export const nounOf = (definition) => (definition.workflow ? "instance" : "messa
 /** Users' text inside a sentence or a table, where all of it would not fit. */
 export const clipped = (text, length) =>
   text.length > length ? `${text.slice(0, length)}…` : text;
+
+/** An error's first line, which is where both clients put its cause. */
+export function gist(error) {
+  const [first, ...rest] = error.trim().split(/\r?\n/);
+  return clipped(rest.length ? `${first} …` : first, 160);
+}

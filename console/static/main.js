@@ -8,13 +8,15 @@ import members from "./pages/members.js";
 import message from "./pages/message.js";
 import overview from "./pages/overview.js";
 import queue from "./pages/queue.js";
+import storage from "./pages/storage.js";
 import subscriptions from "./pages/subscriptions.js";
 import { Poll } from "./poll.js";
 import { loadQueueSet } from "./queueset.js";
 import { currentRoute } from "./routes.js";
 import { focusMain, shell } from "./shell.js";
+import { steadily } from "./steady.js";
 
-const PAGES = new Map(Object.entries({ queue, message, subscriptions, members }));
+const PAGES = new Map(Object.entries({ queue, message, subscriptions, storage, members }));
 
 const app = document.getElementById("app");
 // The summary loads even while the page is frozen or hidden, so that the charts have no gaps.
@@ -25,7 +27,7 @@ let coming;
 
 function draw() {
   const hadFocus = app.contains(document.activeElement);
-  patch(app, shell(state, toggleFrozen));
+  steadily(() => patch(app, shell(state, toggleFrozen)));
   if (hadFocus && document.activeElement === document.body) focusMain();
   const parts = [state.page.title(state.route), summary.value?.queueset, "inorder"];
   document.title = parts.filter(Boolean).join(" · ");

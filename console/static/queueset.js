@@ -6,9 +6,20 @@ import { belongTo, record } from "./history.js";
 
 const SUBSCRIPTIONS_PER_CALL = 500;
 
+/** ListQueues, with the queues of all its pages. */
+export async function listQueues(signal) {
+  const queues = [];
+  let page;
+  do {
+    page = await call("ListQueues", { pageToken: page?.nextPageToken }, signal);
+    queues.push(...page.queues);
+  } while (page.nextPageToken);
+  return { ...page, queues };
+}
+
 export async function loadQueueSet(signal) {
   const [queueset, cluster] = await Promise.all([
-    call("ListQueues", {}, signal),
+    listQueues(signal),
     call("GetCluster", {}, signal),
   ]);
   belongTo(cluster.clusterId);
@@ -39,7 +50,7 @@ async function findSubscription(handle, signal) {
 export async function findQueue(name = "", signal = undefined) {
   const info = isSubscription(name)
     ? await findSubscription(name, signal)
-    : (await call("ListQueues", {}, signal)).queues.find((q) => q.definition.name === name);
+    : (await listQueues(signal)).queues.find((q) => q.definition.name === name);
   if (info) return info;
   throw new ApiError("QUEUE_NOT_FOUND", `No queue, workflow or subscription is named “${name}”.`);
 }

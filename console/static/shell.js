@@ -1,6 +1,6 @@
 // What surrounds every page: navigation, and how far to trust what is shown.
 
-import { resumeButton } from "./actions.js";
+import { resumeButton } from "./actions/pause.js";
 import { h } from "./dom.js";
 import { capitalized } from "./format.js";
 import { troubleOf } from "./queueset.js";

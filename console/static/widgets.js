@@ -1,7 +1,7 @@
 // The pieces that pages are made of.
 
 import { h } from "./dom.js";
-import { absolute, capitalized, clipped, count, relative, stateName } from "./format.js";
+import { absolute, clipped, count, gist, relative } from "./format.js";
 import { links } from "./routes.js";
 
 const STATE_TONES = {
@@ -14,12 +14,12 @@ const STATE_TONES = {
   succeeded: "green",
 };
 const PROPERTIES_IN_A_CELL = 3;
+/** A UUID. */
+const KEY_END_CHARACTERS = 36;
 
 export const toneOf = (state) => STATE_TONES[state] ?? "grey";
 
 export const badge = (text, tone = "grey") => h("span.badge", { class: tone }, text);
-
-export const stateBadge = (state) => badge(capitalized(stateName(state)), toneOf(stateName(state)));
 
 export const queueBadges = (info) => [
   info.paused && badge("Paused", "amber"),
@@ -41,20 +41,52 @@ export const amount = (value, tone) =>
 export const empty = (title, ...advice) => h("div.empty", h("strong", title), h("p", advice));
 
 export const notice = (tone, text, ...actions) =>
-  h("div.notice", { class: tone }, h("div.grow", text), h("div.actions", actions));
+  h(
+    "div.notice",
+    { class: tone },
+    h("div.grow", text),
+    actions.length > 0 && h("div.actions", actions),
+  );
 
-export const errorText = (text) => (text ? h("span.error-text", clipped(text, 240)) : none());
+/** One that is long or has several lines opens in place. */
+export function errorText(text) {
+  if (!text) return none();
+  const start = h("span.error-text", gist(text));
+  if (gist(text) === text.trim()) return start;
+  return h("details.unfold", h("summary", start), errorBlock(text));
+}
+
+export const errorBlock = (text) => h("pre.error", { tabindex: 0 }, text);
+
+export const field = (label, hint, control) =>
+  h("label.field", h("span", label, hint && h("span.muted", ` ${hint}`)), control);
+
+/** For state that the page keeps itself. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
 
 export const messageLink = (entry) =>
   h("a.mono", { href: links.message(entry.queue, entry.id) }, entry.id);
 
-export const keyLink = (queue, key) =>
-  key ? h("a.mono.key", { href: links.queue(queue, { tab: "messages", key }) }, key) : none();
+/** A long key loses its middle, since keys tend to differ at one end. */
+function shortKey(key) {
+  const characters = [...key];
+  if (characters.length <= 2 * KEY_END_CHARACTERS + 1) return key;
+  const ends = [characters.slice(0, KEY_END_CHARACTERS), characters.slice(-KEY_END_CHARACTERS)];
+  return ends.map((end) => end.join("")).join("…");
+}
+
+export const keyText = (key) => h("code", { title: key }, shortKey(key));
+
+export const keyLink = (queue, key, tab = "messages") =>
+  key
+    ? h("a.mono.key", { href: links.queue(queue, { tab, key }), title: key }, shortKey(key))
+    : none();
 
 export function properties(map, whenNone = "–", shown = PROPERTIES_IN_A_CELL) {
   const pairs = Object.entries(map).sort();
   if (!pairs.length) return none(whenNone);
-  const chip = ([name, value]) => h("span.chip", clipped(`${name}=${value}`, 60));
+  const chip = ([name, value]) =>
+    h("span.chip", { title: `${name}=${value}` }, clipped(`${name}=${value}`, 60));
   const more = pairs.length - shown;
   return h("span.chips", pairs.slice(0, shown).map(chip), more > 0 && none(`+${more}`));
 }
@@ -92,7 +124,9 @@ export function facts(pairs) {
 export function table(label, columns, rows, keyOf) {
   const shown = columns.filter(Boolean);
   const head = shown.map(([title, , style]) => h("th", { class: style, scope: "col" }, title));
-  const cells = (row) => shown.map(([, cell, style]) => h("td", { class: style }, cell(row)));
+  // A narrow screen shows each row as a card, and each cell with its title.
+  const cells = (row) =>
+    shown.map(([title, cell, style]) => h("td", { class: style, "data-title": title }, cell(row)));
   const body = rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)));
   return h(
     "div.scroll",
@@ -100,20 +134,19 @@ export function table(label, columns, rows, keyOf) {
   );
 }
 
-/** Page tokens lead only forward; this remembers the way back. */
-const tokenBefore = new Map();
-
+/** Page tokens lead only forward, so the URL keeps those of the pages before, in `back`. */
 export function pager(route, next) {
   if (!route.from && !next) return undefined;
-  const step = (label, from, onclick) =>
-    h("a.button", { key: label, href: links.changed(route, { from }), onclick }, label);
-  const before = tokenBefore.get(route.from);
+  const trail = [...(route.back?.split(".") ?? []), route.from].filter(Boolean);
+  const step = (label, tokens) => {
+    const href = links.changed(route, { from: tokens.at(-1), back: tokens.slice(0, -1).join(".") });
+    return h("a.button", { key: label, href }, label);
+  };
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
-    route.from && step("First page", ""),
-    before && step("Previous page", before),
-    next && step("Next page", next, () => void tokenBefore.set(next, route.from)),
+    route.from && [step("First page", []), step("Previous page", trail.slice(0, -1))],
+    next && step("Next page", [...trail, next]),
   );
 }
 

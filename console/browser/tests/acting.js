@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { column, eventually, scenario } from "../fixture.js";
+import { column, eventually, holdCall, scenario } from "../fixture.js";
 import { times } from "../replica.js";
 
 scenario(
@@ -83,21 +83,20 @@ scenario(
 scenario(
   "a discard spares what changed while the question stood",
   async ({ replica, visit, see, press, dialog }) => {
-    const [id] = await replica.poison("emails", "bad", {});
+    await replica.poison("emails", "bad", {});
     await visit("queue?name=emails&tab=dead");
     await press("Discard all");
-    await replica.poison("emails", "worse", {});
+    await see("Discard 1 dead message?");
+    const [id] = await replica.poison("emails", "worse", {});
     await press("Discard all", dialog);
-    await see("There are now 2 dead messages.");
-    assert.equal((await replica.counts("emails")).dead, "2");
-    await press("Back", dialog);
+    await see("Discarded 1 dead message.");
 
     await visit(`message?queue=emails&id=${id}`);
     await see("was dead-lettered");
     await press("Discard");
     await replica.call("Repair", { queue: "emails", action: "REPAIR_ACTION_REDRIVE", id });
     await press("Discard", dialog);
-    assert.match(await dialog.getByRole("alert").innerText(), /is ready/);
+    assert.match(await dialog.getByRole("alert").innerText(), /is now ready/);
     assert.equal((await replica.entry("emails", id)).state, "STATE_READY");
   },
 );
@@ -106,24 +105,19 @@ scenario(
   "a repair of all goes through every step, unless it is stopped",
   async ({ replica, page, visit, see, press, dialog }) => {
     await replica.poison("thumbnails", "bad", ...times(900, () => ({})));
-    const held = new Promise((hold) =>
-      page.route("**/api/Repair", (route) =>
-        route.request().postDataJSON().pageToken ? hold(route) : route.continue(),
-      ),
-    );
     await visit("queue?name=thumbnails");
     await press("Retry all");
     await see("Retry 900 blocked messages?");
+    const held = await holdCall(page, "Repair");
     await press("Retry all", dialog);
-    const secondStep = await held;
+    const firstStep = await held();
     await press("Stop", dialog);
     await dialog.waitFor({ state: "hidden" });
-    await secondStep.continue();
-    await see("Retried 512 blocked messages, then stopped.");
-    await page.unrouteAll();
+    await firstStep.continue();
+    await see("Retried 250 blocked messages, then stopped.");
     await press("Retry all");
     await press("Retry all", dialog);
-    await see("Retried 388 blocked messages.");
+    await see("Retried 650 blocked messages.");
     assert.equal((await replica.counts("thumbnails")).ready, "900");
   },
 );

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 
 import { column, eventually, scenario } from "../fixture.js";
-import { Replica, times } from "../replica.js";
+import { times } from "../replica.js";
 
 scenario(
   "counts and charts follow the queue, and leave typing alone",
@@ -52,27 +52,6 @@ scenario(
 );
 
 scenario(
-  "the first page names the queues that are near a limit",
-  async ({ replica, page, visit }) => {
-    await replica.send("few", ...times(4, () => ({})));
-    await replica.send("small", { body: "x".repeat(900 << 10) });
-    await replica.send("roomy", ...times(3, () => ({})));
-    await visit();
-    const filling = page.getByRole("link", { name: /^Filling/ });
-    await eventually(
-      () => filling.locator("strong").allTextContents(),
-      ["few is near or at its limit", "small is near or at its limit"],
-    );
-    const [few, small] = await filling.locator(".detail").allTextContents();
-    assert.match(few, /^4 messages, \d+ B$/);
-    assert.match(small, /^1 message, 900(\.\d)? KiB$/);
-    await filling.first().click();
-    await page.waitForURL(/name=few&tab=settings/);
-  },
-  { start: Replica.limits },
-);
-
-scenario(
   "a message shows its body unchanged, its properties and its attempts",
   async ({ replica, page, visit, see, press }) => {
     const binary = Buffer.from([0xff, 0x00, 0x41]);
@@ -118,11 +97,14 @@ scenario("a long list comes a page at a time", async ({ replica, page, visit, se
     ["Next page", 50],
     ["Next page", 100],
     ["Previous page", 50],
+    ["Previous page", 0],
+    ["Next page", 50],
     ["First page", 0],
   ];
   for (const [name, first] of steps) {
     await page.getByRole("link", { name }).click();
     await eventually(() => column(page, "Message"), ids.slice(first, first + 50));
+    await page.reload();
   }
   await page.getByLabel("State").selectOption("locked");
   await see("No message matches");
@@ -214,3 +196,65 @@ scenario(
     assert.ok(refresh.postDataJSON().pageToken);
   },
 );
+
+scenario(
+  "any body can be read as text or hex, and JSON of any size indented",
+  async ({ replica, page, visit, see, press }) => {
+    const long = JSON.stringify({ padding: "x".repeat(900 << 10), last: 1 });
+    const [json, binary, large] = await replica.send(
+      "emails",
+      { body: '{"a":1}' },
+      { body: Buffer.from([0xff, 0x41]) },
+      { body: long },
+    );
+    const body = () => page.getByRole("group", { name: "Body" }).textContent();
+    await visit(`message?queue=emails&id=${json}`);
+    await press("Hex");
+    await page.waitForResponse("**/api/Explain");
+    assert.match(await body(), /^0000 {2}7b 22 61/);
+    await press("Text");
+    assert.equal(await body(), '{"a":1}');
+    await press("JSON");
+    assert.equal(await body(), '{\n  "a": 1\n}');
+    await visit(`message?queue=emails&id=${binary}`);
+    await see("Not UTF-8");
+    await press("Text");
+    assert.equal(await body(), "\ufffdA");
+    await visit(`message?queue=emails&id=${large}`);
+    await press("Show all");
+    assert.ok((await body()).endsWith('",\n  "last": 1\n}'));
+  },
+);
+
+for (const width of [390, 1280]) {
+  scenario(
+    `an error of several lines under a long key can be read ${width} pixels wide`,
+    async ({ replica, page, visit }) => {
+      const error = "ValueError: currency 'XTS' has no exchange rate\n  while booking\n  line 3";
+      await replica.poison("ledger", error, {
+        key: "k".repeat(250),
+        properties: { note: "n".repeat(100) },
+      });
+      /** No box around it cuts it off, or makes the reader scroll sideways. */
+      const isWhole = (locator) =>
+        locator.evaluate((element) => {
+          const { left, right } = element.getBoundingClientRect();
+          for (let box = element; box; box = box.parentElement) {
+            if (box.scrollWidth > box.clientWidth) return false;
+          }
+          return left >= 0 && right <= innerWidth;
+        });
+      await visit();
+      assert.ok(await isWhole(page.getByText("has no exchange rate …")));
+      await visit("queue?name=ledger");
+      await page.locator("summary").click();
+      assert.equal(await page.locator("pre.error").innerText(), error);
+      assert.ok(await isWhole(page.locator("pre.error")));
+      assert.ok(await isWhole(page.getByRole("button", { name: "Retry", exact: true })));
+      await page.getByRole("link", { name: "Messages" }).click();
+      await page.locator(".chip").waitFor();
+      assert.ok(await isWhole(page.locator("summary")));
+    },
+    { viewport: { width, height: 800 } },
+  );
+}

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { pipeline } from "node:stream";
 
-import { column, eventually, scenario } from "../fixture.js";
+import { column, eventually, fact, scenario } from "../fixture.js";
 import { Replica } from "../replica.js";
 
 /** Carries bytes from another local port, as `kubectl port-forward` does, and can break off. */
@@ -86,6 +86,49 @@ scenario(
     await page.getByRole("link", { name: "See members" }).click();
     await see("No leader answers.");
     assert.deepEqual(await column(page, "Health"), ["Unknown", "Unknown", "Unknown"]);
+  },
+  { start: Replica.member },
+);
+
+async function trio(t, replica) {
+  const others = await Promise.all([Replica.member(), Replica.member()]);
+  t.after(() => Promise.all(others.map((other) => other.stop())));
+  await Replica.form([replica, ...others]);
+  return others;
+}
+
+scenario(
+  "a removed replica says so, here and on the command line",
+  async ({ t, replica, page, visit, see }) => {
+    const [other] = await trio(t, replica);
+    await visit("members");
+    await see("3 of 3 voters caught up");
+    await other.cli("cluster", "remove", replica.ports.peer);
+    await see("This replica is removed: its cluster no longer lists it");
+    assert.equal(await fact(page, "State"), "Removed");
+    assert.match(await replica.cli("cluster", "status", "--local"), /State: +removed/);
+    assert.match(await other.cli("cluster", "status", "--local"), /State: +(leader|follower)/);
+  },
+  { start: Replica.member },
+);
+
+scenario(
+  "a leader that has lost its quorum does not call itself the leader",
+  async ({ t, replica, page, open, see }) => {
+    const members = [replica, ...(await trio(t, replica))];
+    let leader;
+    await eventually(async () => {
+      const views = await Promise.all(
+        members.map((member) => member.cli("cluster", "status", "--local")),
+      );
+      leader = members[views.findIndex((view) => /State: +leader/.test(view))];
+      return Boolean(leader);
+    }, true);
+    await Promise.all(members.filter((member) => member !== leader).map((member) => member.stop()));
+    await open(`${leader.url}#/members`);
+    await see("No leader answers.");
+    await eventually(async () => (await fact(page, "State")) === "Leader", false);
+    assert.doesNotMatch(await leader.cli("cluster", "status", "--local"), /State: +leader/);
   },
   { start: Replica.member },
 );

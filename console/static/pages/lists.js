@@ -1,10 +1,12 @@
 // A queue's lists. Each loads one page, so none costs more when the queue is deep.
 
-import { repairAllButton, repairButton } from "../actions.js";
-import { list, listBlocked } from "../api.js";
+import { purgeButton, repairAllButton } from "../actions/bulk.js";
+import { repairButton } from "../actions/repair.js";
+import { list, listHeads } from "../api.js";
 import { h } from "../dom.js";
 import { capitalized, count, nounOf, stateValue } from "../format.js";
 import { links } from "../routes.js";
+import { attempts, countLabel, flags, heldFor, stateBadges } from "../standing.js";
 import {
   amount,
   empty,
@@ -14,7 +16,6 @@ import {
   none,
   pager,
   properties,
-  stateBadge,
   submitted,
   table,
   time,
@@ -26,7 +27,7 @@ const FINISHED_STATES = ["succeeded", "failed", "cancelled"];
 const UNBLOCK = ["REPAIR_ACTION_RETRY", "REPAIR_ACTION_DEAD_LETTER"];
 const CLEAR = ["REPAIR_ACTION_REDRIVE", "REPAIR_ACTION_DISCARD"];
 
-const paging = (route) => ({ pageSize: PAGE_SIZE, pageToken: route.from });
+export const paging = (route) => ({ pageSize: PAGE_SIZE, pageToken: route.from });
 const hasKeys = (definition) => definition.order === "ORDER_PER_KEY";
 
 /**
@@ -43,6 +44,11 @@ async function listEntries({ definition }, route, selection, signal) {
   return page;
 }
 
+const trouble = ({ waiting, lastError }) =>
+  waiting
+    ? [h("div", `Its worker waits: ${waiting}`), lastError && errorText(lastError)]
+    : errorText(lastError);
+
 /** Every column that a list may have, over rows of `{ head, length }`. */
 function columnsOf(definition) {
   const repairs = (actions) => (row) =>
@@ -52,7 +58,14 @@ function columnsOf(definition) {
     );
   return {
     id: [capitalized(nounOf(definition)), ({ head }) => messageLink(head)],
-    state: ["State", ({ head }) => stateBadge(head.state)],
+    state: [
+      "State",
+      ({ head }) => [stateBadges(head), head.lockTime && h("div.sub", `for ${heldFor(head)}`)],
+    ],
+    flaggedId: [
+      capitalized(nounOf(definition)),
+      ({ head }) => h("span.chips", messageLink(head), flags(head)),
+    ],
     key: hasKeys(definition) && ["Key", ({ head }) => keyLink(head.queue, head.message.key)],
     step: definition.workflow && ["Step", ({ head }) => head.progress?.step || none(), "tight"],
     behind: definition.order !== "ORDER_BEST_EFFORT" && [
@@ -60,44 +73,68 @@ function columnsOf(definition) {
       (row) => amount(row.length - 1),
       "number",
     ],
-    attempts: ["Attempts used", ({ head }) => amount(head.attemptsUsed), "number"],
+    attempts: [
+      "Attempts used",
+      ({ head }) => (head.attemptsUsed ? attempts(head) : none("0")),
+      "number",
+    ],
     sent: ["Sent", ({ head }) => time(head.enqueueTime), "tight"],
     properties: ["Properties", ({ head }) => properties(head.message.properties)],
-    error: ["Last error", ({ head }) => errorText(head.lastError), "wide"],
+    error: ["Last error", ({ head }) => trouble(head), "wide"],
     repairs: (actions) => ["Actions", repairs(actions), "number"],
   };
 }
 
 const asRows = (page) => ({ ...page, items: page.items.map((head) => ({ head })) });
 
-function listing(label, columns, route, { items, next }, whenEmpty) {
-  if (items.length)
-    return [table(label, columns, items, ({ head }) => head.id), pager(route, next)];
+const idOf = ({ head }) => head.id;
+
+export function listing(label, columns, route, { items, next }, whenEmpty, keyOf = idOf) {
+  if (items.length) return [table(label, columns, items, keyOf), pager(route, next)];
   if (next) return empty("Searching…", "Nothing matches so far. The search goes on by itself.");
   return route.from
     ? [empty("Nothing more", "This is past the end of the list."), pager(route)]
     : whenEmpty;
 }
 
-function bulkBar(info, state, advice, actions) {
-  const buttons = actions.map((action) => repairAllButton(info, action, state));
-  return Number(info.counts[state]) > 0 && h("div.toolbar", h("span.grow.muted", advice), buttons);
+export function noMatch({ name, tab }, noun) {
+  return empty(`No ${noun} matches`, h("a", { href: links.queue(name, { tab }) }, "Show all"));
 }
 
-function filters({ definition }, route) {
-  const states = definition.workflow ? [...STATES, ...FINISHED_STATES] : STATES;
-  const option = (value) => h("option", { value }, capitalized(value));
-  const onchange = (event) => event.target.form.requestSubmit();
-  const filter = (fields) =>
-    location.assign(links.queue(route.name, { tab: "messages", ...fields }));
-  const open = ({ id }) => location.assign(links.message(route.name, id.trim()));
-  const key = {
+/** The form that narrows a tab to one key, and by `others` if it has more fields. */
+export function keyFilter(definition, { name, tab, key = "" }, others) {
+  const filter = (fields) => location.assign(links.queue(name, { tab, ...fields }));
+  const input = {
     type: "search",
     name: "key",
     "aria-label": "Key",
     placeholder: "Exact key",
-    value: route.key ?? "",
+    value: key,
   };
+  const controls = hasKeys(definition) && [h("input", input), h("button", "Filter")];
+  return (
+    (others || controls) &&
+    h("form.actions.grow", { onsubmit: submitted(filter) }, others, controls)
+  );
+}
+
+/** Under a key filter, the buttons take only that key's. */
+function bulkBar(info, route, page, advice, actions) {
+  const { tab: state, key } = route;
+  if (!Number(info.counts[state]) && !key) return undefined;
+  const buttons = actions.map((action) => repairAllButton(info, action, state, key));
+  return h(
+    "div.toolbar",
+    keyFilter(info.definition, route),
+    (!key || page.items.length > 0) && [h("span.muted.advice", advice), buttons],
+  );
+}
+
+function filters({ definition }, route) {
+  const states = definition.workflow ? [...STATES, ...FINISHED_STATES] : STATES;
+  const option = (value) => h("option", { value }, countLabel(definition, value));
+  const onchange = (event) => event.target.form.requestSubmit();
+  const open = ({ id }) => location.assign(links.message(route.name, id.trim()));
   const id = {
     name: "id",
     "aria-label": "Id",
@@ -106,19 +143,17 @@ function filters({ definition }, route) {
     title: "Digits",
     required: true,
   };
+  const state = h(
+    "select",
+    { name: "state", "aria-label": "State", onchange, value: route.state ?? "" },
+    h("option", { value: "" }, "Any state"),
+    states.map(option),
+  );
   return h(
     "div.toolbar",
-    h(
-      "form.actions.grow",
-      { onsubmit: submitted(filter) },
-      h(
-        "select",
-        { name: "state", "aria-label": "State", onchange, value: route.state ?? "" },
-        h("option", { value: "" }, "Any state"),
-        states.map(option),
-      ),
-      hasKeys(definition) && [h("input", key), h("button", "Filter")],
-    ),
+    keyFilter(definition, route, state),
+    // A purge takes every state, so it is not offered beside a list of one.
+    route.key && !route.state && purgeButton(definition, route.key),
     h("form.actions", { onsubmit: submitted(open) }, h("input.short", id), h("button", "Open")),
   );
 }
@@ -132,10 +167,9 @@ export const messages = {
   view(info, route, page) {
     const { id, state, key, step, attempts, sent, properties, error } = columnsOf(info.definition);
     const noun = nounOf(info.definition);
-    const all = h("a", { href: links.queue(route.name, { tab: "messages" }) }, "Show all");
     const whenEmpty =
       route.state || route.key
-        ? empty(`No ${noun} matches`, all)
+        ? noMatch(route, noun)
         : empty(
             `No ${noun}s`,
             `${count(info.sentTotal)} sent and ${count(info.completedTotal)} completed so far.`,
@@ -164,21 +198,34 @@ export const keys = {
 
 export const blocked = {
   label: () => "Blocked",
-  load: ({ definition }, route, signal) => listBlocked(definition, paging(route), signal),
+  async load(info, route, signal) {
+    const state = "STATE_BLOCKED";
+    if (!route.key) return listHeads(info.definition, state, paging(route), signal);
+    return asRows(await listEntries(info, route, { state, key: route.key }, signal));
+  },
   view(info, route, page) {
-    const { id, key, step, behind, attempts, sent, error, repairs } = columnsOf(info.definition);
-    const columns = [id, key, step, behind, attempts, sent, error, repairs(UNBLOCK)];
-    const whenEmpty = empty(
-      "Nothing is blocked",
-      "What runs out of attempts and holds up its key is listed here.",
+    const { flaggedId, key, step, behind, attempts, sent, error, repairs } = columnsOf(
+      info.definition,
     );
+    const columns = [
+      flaggedId,
+      key,
+      step,
+      !route.key && behind,
+      attempts,
+      sent,
+      error,
+      repairs(UNBLOCK),
+    ];
+    const whenEmpty = route.key
+      ? noMatch(route, `blocked ${nounOf(info.definition)}`)
+      : empty(
+          "Nothing is blocked",
+          "What runs out of attempts and holds up its key is listed here.",
+        );
+    const advice = "These stay until you act. Once the cause is mended, retry them.";
     return [
-      bulkBar(
-        info,
-        "blocked",
-        "These stay until you act. Once the cause is mended, retry them.",
-        UNBLOCK,
-      ),
+      bulkBar(info, route, page, advice, UNBLOCK),
       listing("Blocked", columns, route, page, whenEmpty),
     ];
   },
@@ -187,16 +234,16 @@ export const blocked = {
 export const dead = {
   label: () => "Dead letters",
   load: async (info, route, signal) =>
-    asRows(await listEntries(info, route, { state: "STATE_DEAD" }, signal)),
+    asRows(await listEntries(info, route, { state: "STATE_DEAD", key: route.key }, signal)),
   view(info, route, page) {
-    const { id, key, step, attempts, sent, error, repairs } = columnsOf(info.definition);
-    const columns = [id, key, step, attempts, sent, error, repairs(CLEAR)];
-    const whenEmpty = empty(
-      "No dead letters",
-      "What is set aside is kept here until you redrive or discard it.",
-    );
+    const { flaggedId, key, step, attempts, sent, error, repairs } = columnsOf(info.definition);
+    const columns = [flaggedId, key, step, attempts, sent, error, repairs(CLEAR)];
+    const whenEmpty = route.key
+      ? noMatch(route, "dead letter")
+      : empty("No dead letters", "What is set aside is kept here until you redrive or discard it.");
+    const advice = "These hold up nothing, and are kept until you act.";
     return [
-      bulkBar(info, "dead", "These hold up nothing, and are kept until you act.", CLEAR),
+      bulkBar(info, route, page, advice, CLEAR),
       listing("Dead letters", columns, route, page, whenEmpty),
     ];
   },

@@ -28,6 +28,7 @@ function columns(own, cluster) {
     );
   const role = (member) => {
     if (member.id === cluster?.leaderId) return badge("Leader", "blue");
+    if (member.id === own.id && own.state === "MEMBER_STATE_REMOVED") return "Removed";
     return member.voter ? "Voter" : "Learner";
   };
   const health = (member) => {
@@ -75,7 +76,11 @@ function view({ own, cluster }) {
   const leaderless = "No leader answers. The members are as this replica last heard of them.";
   return [
     heading({ title: "Members", summary: cluster && quorum(cluster) }),
-    own.detail && notice("red", `This replica takes no part: ${own.detail}`),
+    own.detail &&
+      notice(
+        "red",
+        `This replica is ${own.state === "MEMBER_STATE_CANDIDATE" ? "not leading" : stateName(own.state)}: ${own.detail}`,
+      ),
     !cluster && own.members.length > 0 && notice("red", leaderless),
     cluster?.changing &&
       notice("blue", "A change of voters is under way. The leader finishes it by itself."),

@@ -1,100 +1,130 @@
 // One message or workflow instance: why it stands where it does, and what can be done.
 
-import { cancelButton, repairButton, resumeButton } from "../actions.js";
+import { migrateButton } from "../actions/bulk.js";
+import { cancelButton, forgetButton } from "../actions/cancel.js";
+import { resumeButton } from "../actions/pause.js";
+import { repairButton } from "../actions/repair.js";
+import { notifyButton } from "../actions/send.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { absolute, capitalized, duration, nounOf, stateName } from "../format.js";
-import { decode, payload } from "../payload.js";
+import { absolute, capitalized, duration, gist, nounOf, stateName } from "../format.js";
+import { payload } from "../payload.js";
 import { findQueue } from "../queueset.js";
 import { links } from "../routes.js";
-import {
-  facts,
-  heading,
-  keyLink,
-  none,
-  notice,
-  section,
-  stateBadge,
-  time,
-  toneOf,
-} from "../widgets.js";
+import { attempts, dueLabel, heldFor, isUnfinished, stateBadges } from "../standing.js";
+import { errorBlock, facts, heading, none, notice, section, time, toneOf } from "../widgets.js";
 import { sectionOf, trailTo } from "./queue.js";
 import { steps } from "./steps.js";
 
-const UNFINISHED = ["ready", "waiting", "locked", "delayed", "blocked"];
+const QUOTED_ERROR = /(?<= after the error )"(?:[^"\\]|\\.)*"/;
+const RETRY = "REPAIR_ACTION_RETRY";
+const DEAD_LETTER = "REPAIR_ACTION_DEAD_LETTER";
 
-const mapOf = (object, convert) =>
-  new Map(Object.entries(object ?? {}).map(([name, value]) => [name, convert(value)]));
+/**
+ * The remedies may be for the head of its key, which is then read too, so that they act on what is
+ * shown. A head that has gone or moved on meanwhile has none.
+ */
+async function loadTarget({ entry, remedies }, signal) {
+  const id = remedies.find(({ id }) => id !== entry.id)?.id;
+  if (!id) return { target: entry, remedies };
+  try {
+    const head = await call("Explain", { queue: entry.queue, id }, signal);
+    return { target: head.entry, remedies: head.remedies.filter((remedy) => remedy.id === id) };
+  } catch (error) {
+    if (error.reason !== "MESSAGE_NOT_FOUND") throw error;
+    return { target: entry, remedies: [] };
+  }
+}
 
 async function load({ queue, id }, signal) {
-  const { definition } = await findQueue(queue, signal);
+  const info = await findQueue(queue, signal);
   const explained = await call("Explain", { queue, id }, signal);
-  const { message, progress } = explained.entry;
+  const { outputs = {}, notifications = {} } = explained.entry.progress ?? {};
   return {
     ...explained,
-    definition,
-    body: decode(message.body),
-    outputs: mapOf(progress?.outputs, decode),
-    notifications: mapOf(progress?.notifications, (sent) => ({ ...sent, body: decode(sent.body) })),
+    ...(await loadTarget(explained, signal)),
+    info,
+    definition: info.definition,
+    outputs: new Map(Object.entries(outputs)),
+    notifications: new Map(Object.entries(notifications)),
   };
 }
 
-function stepOf({ workflow, entry }) {
-  const all = workflow ? [...workflow.steps, ...workflow.onFailure] : [];
-  return all.find((step) => step.name === entry.progress.step);
+function remedyButton({ info, definition, entry, target }, { repair, resume, force }, index) {
+  const style = index === 0 && !force && repair !== "REPAIR_ACTION_DISCARD" ? "primary" : "";
+  if (!repair) return resumeButton(resume, style);
+  if (repair === "REPAIR_ACTION_MIGRATE") return migrateButton(info, target, style);
+  const suffix = target === entry ? "" : ` ${target.id}`;
+  return repairButton(definition, repair, target, { style, suffix, force });
 }
 
-/** Why it waits, and the remedies, which may be for the head of its key. */
-function explanation({ definition, entry, explanation: sentence, remedies }) {
-  const buttons = remedies.map(({ repair, resume, id }, index) => {
-    const style = index === 0 && repair !== "REPAIR_ACTION_DISCARD" ? "primary" : "";
-    if (!repair) return resumeButton(resume, style);
-    const isOwn = id === entry.id;
-    // Only a blocked head has remedies for those behind it.
-    const target = isOwn ? entry : { id, state: "STATE_BLOCKED", message: entry.message };
-    return repairButton(definition, repair, target, { style, suffix: isOwn ? "" : ` ${id}` });
-  });
-  const head = remedies.find(({ id }) => id !== entry.id);
-  const link = head && [
-    " ",
-    h("a", { href: links.message(entry.queue, head.id) }, `Open ${head.id}`),
+function awaited({ workflow, entry }) {
+  if (entry.awaiting !== "AWAITING_NOTIFICATION") return undefined;
+  const all = [...workflow.steps, ...workflow.onFailure];
+  return all.find((step) => step.name === entry.progress.step).waitFor;
+}
+
+/** The engine quotes an error whole and on one line. The page has a better place for a long one. */
+const shortened = (sentence, error) =>
+  error ? sentence.replace(QUOTED_ERROR, () => `“${gist(error)}”`) : sentence;
+
+/** Why it waits, and what frees it. */
+function explanation(loaded) {
+  const { entry, target, explanation: sentence, remedies } = loaded;
+  const waitFor = awaited(loaded);
+  const buttons = [
+    remedies.map((remedy, index) => remedyButton(loaded, remedy, index)),
+    waitFor && notifyButton(entry, waitFor),
   ];
-  const tone = head ? "amber" : toneOf(stateName(entry.state));
+  const isBehind = target !== entry;
+  const link =
+    isBehind && h("a", { href: links.message(entry.queue, target.id) }, `Open ${target.id}`);
+  const tone = isBehind ? "amber" : toneOf(stateName(entry.state));
   return h(
     "section",
     { "aria-label": "Why" },
-    notice(tone, [h("span.reason", sentence), link], buttons),
+    notice(tone, [h("p.reason", shortened(sentence, target.lastError)), link], buttons),
   );
 }
 
-function otherActions(loaded) {
-  const { definition, entry } = loaded;
+/** What can be done besides the remedies. */
+function otherActions({ definition, entry, remedies }) {
   const state = stateName(entry.state);
-  const step = stepOf(loaded);
-  const isBackingOff =
-    state === "delayed" && entry.attemptsUsed > 0 && !step?.delay && !step?.waitFor;
+  const offer = (action, options) =>
+    !remedies.some(({ repair, id }) => repair === action && id === entry.id) &&
+    repairButton(definition, action, entry, options);
   return [
-    isBackingOff && repairButton(definition, "REPAIR_ACTION_RETRY", entry, { suffix: " now" }),
-    ["ready", "waiting", "delayed"].includes(state) &&
-      repairButton(definition, "REPAIR_ACTION_DEAD_LETTER", entry),
-    UNFINISHED.includes(state) && cancelButton(definition, entry),
+    entry.awaiting === "AWAITING_BACKOFF" && offer(RETRY, { suffix: " now" }),
+    state === "locked" && offer(RETRY, { force: true }),
+    ["ready", "waiting", "delayed"].includes(state) && offer(DEAD_LETTER),
+    // Nothing interrupts onFailure steps.
+    isUnfinished(entry) && !entry.progress?.failedStep && cancelButton(definition, entry),
+    state === "cancelled" && entry.message.dedupId && forgetButton(definition, entry.id),
   ];
 }
 
-function details(loaded) {
-  const { definition, entry } = loaded;
+function details({ definition, entry }) {
   const { key, dedupId, ttl } = entry.message;
-  const most = stepOf(loaded)?.maxAttempts ?? definition.maxAttempts;
   const moment = (value) => [absolute(value), h("div.sub", time(value))];
+  const line = links.queue(entry.queue, { tab: "messages", key });
+  const lost = "They expired with others of the same worker, and used no attempt";
+  const suspect = "It may be what kills its workers, so none gets it while holding another suspect";
   return facts([
     [
       "Key",
-      key && (definition.order === "ORDER_PER_KEY" ? keyLink(entry.queue, key) : h("code", key)),
+      key &&
+        (definition.order === "ORDER_PER_KEY"
+          ? h("a", { href: line }, h("code", key))
+          : h("code", key)),
     ],
     ["Sent", moment(entry.enqueueTime)],
-    ["Attempts used", `${entry.attemptsUsed} of ${most || "unlimited"}`],
+    ["Attempts used", attempts(entry)],
+    ["Lost locks", entry.lostLocks > 0 && [entry.lostLocks, h("div.sub", lost)]],
+    ["Suspect", entry.suspect && suspect],
     ["Held by", entry.consumer && h("code", entry.consumer)],
-    [entry.state === "STATE_LOCKED" ? "Lock ends" : "Due", entry.dueTime && moment(entry.dueTime)],
+    ["Held for", heldFor(entry)],
+    ["Its worker waits", entry.waiting],
+    [dueLabel(entry), entry.dueTime && moment(entry.dueTime)],
     ["Dedup id", dedupId && h("code", dedupId)],
     ["Time to live", ttl && duration(ttl)],
     ["Step list", entry.progress && `Revision ${entry.progress.revision}`],
@@ -102,22 +132,24 @@ function details(loaded) {
 }
 
 function view(loaded) {
-  const { definition, entry, workflow, body } = loaded;
+  const { definition, entry, target, workflow } = loaded;
   const pairs = Object.entries(entry.message.properties).sort();
   const properties = pairs.map(([name, value]) => [h("code", name), h("code", value)]);
   const content = section(
     "Body",
-    h("div.card", payload(body, "Body", `${entry.queue}-${entry.id}`)),
+    h("div.card", payload(entry.message.body, "Body", `${entry.queue}-${entry.id}`)),
   );
-  const error = entry.lastError && section("Last error", h("pre.error", entry.lastError));
+  const error = entry.lastError && section("Last error", errorBlock(entry.lastError));
+  const errorAhead = target !== entry && target.lastError;
   return [
     heading({
       trail: [trailTo(entry.queue), [entry.queue, links.queue(entry.queue)]],
       title: `${capitalized(nounOf(definition))} ${entry.id}`,
-      badges: stateBadge(entry.state),
+      badges: stateBadges(entry),
       actions: otherActions(loaded),
     }),
     explanation(loaded),
+    errorAhead && section(`Last error of ${target.id}`, errorBlock(errorAhead)),
     h(
       "div.columns",
       h("div.page", workflow ? steps(loaded) : [error, content]),

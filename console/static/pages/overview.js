@@ -1,123 +1,24 @@
 // The first page: what needs attention, then every queue and workflow.
 
-import { pauseButton } from "../actions.js";
-import { call, listBlocked } from "../api.js";
+import { pauseButton } from "../actions/pause.js";
+import { publishButton } from "../actions/send.js";
 import { sparks } from "../chart.js";
 import { h } from "../dom.js";
-import { count, kindOf, nounOf, orderName, plural, size } from "../format.js";
-import { isUnattended } from "../history.js";
-import { troubleOf } from "../queueset.js";
+import { kindOf, orderName, plural } from "../format.js";
+import { listQueues } from "../queueset.js";
 import { links } from "../routes.js";
-import { publishButton } from "../send.js";
-import {
-  amount,
-  badge,
-  button,
-  empty,
-  errorText,
-  heading,
-  queueBadges,
-  section,
-  table,
-} from "../widgets.js";
+import { amount, button, empty, heading, queueBadges, redraw, table } from "../widgets.js";
+import { attention, loadExamples } from "./concerns.js";
+import { usage } from "./storage.js";
 
-const EXAMPLES_MAX = 4;
-const CONCERNS_MAX = 8;
 const ROWS_AT_FIRST = 100;
-const NEARLY_FULL = 0.8;
 
 let filter = "";
 let rowsMax = ROWS_AT_FIRST;
 
-const redraw = () => dispatchEvent(new Event("redraw"));
-
-/** The queues, and for the first few that are blocked, one message that shows why. */
 async function load(_route, signal) {
-  const listing = await call("ListQueues", {}, signal);
-  const blocked = listing.queues.filter((info) => Number(info.counts.blocked));
-  const examples = blocked.slice(0, EXAMPLES_MAX).map(async ({ definition }) => {
-    const { items } = await listBlocked(definition, { pageSize: 1 }, signal);
-    return [definition.name, items[0]];
-  });
-  return { ...listing, examples: new Map(await Promise.all(examples)) };
-}
-
-const concern = (tone, label, href, title, detail) =>
-  h(
-    "li",
-    { key: `${label} ${href}` },
-    h("a", { href }, badge(label, tone), h("strong", title), h("span.detail", detail)),
-  );
-
-const isNearlyFull = (used, limit) => Number(limit) > 0 && used / limit >= NEARLY_FULL;
-
-function blockedConcern({ definition, counts }, example) {
-  if (!Number(counts.blocked)) return undefined;
-  const unit = definition.order === "ORDER_PER_KEY" ? "key" : nounOf(definition);
-  const title = `${plural(counts.blocked, unit)} in ${definition.name}`;
-  const detail = example && [
-    example.key && h("code", example.key),
-    errorText(example.head.lastError),
-  ];
-  return concern("red", "Blocked", links.queue(definition.name, { tab: "blocked" }), title, detail);
-}
-
-function lesserConcerns({ definition, counts, messageBytes, paused }, isAllPaused) {
-  const { name, maxMessages, maxBytes } = definition;
-  const held = plural(counts.total, nounOf(definition));
-  const dead = `${plural(counts.dead, "dead letter")} in ${name}`;
-  const isFull = isNearlyFull(counts.total, maxMessages) || isNearlyFull(messageBytes, maxBytes);
-  const settings = links.queue(name, { tab: "settings" });
-  const ready = `${plural(counts.ready, `ready ${nounOf(definition)}`)} in ${name}`;
-  const isIdle = Number(counts.ready) > 0 && !paused && isUnattended(name);
-  return [
-    isIdle &&
-      concern("amber", "Idle", links.queue(name), ready, "No worker seems to be taking them"),
-    isFull &&
-      concern(
-        "amber",
-        "Filling",
-        settings,
-        `${name} is near or at its limit`,
-        `${held}, ${size(messageBytes)}`,
-      ),
-    paused && !isAllPaused && concern("amber", "Paused", links.queue(name), name, `Holds ${held}`),
-    Number(counts.dead) > 0 && concern("grey", "Dead", links.queue(name, { tab: "dead" }), dead),
-  ];
-}
-
-function attention(listing, cluster) {
-  const { queues, examples, storedBytes, quotaBytes, subscriptions, paused } = listing;
-  const deadCopies = Number(subscriptions?.counts.dead ?? 0);
-  const quota = `${size(storedBytes)} of ${size(quotaBytes)} is used`;
-  const concerns = [
-    (cluster?.members ?? [])
-      .filter(troubleOf)
-      .map((member) =>
-        concern("red", "Member", links.members(), `${member.address} ${troubleOf(member)}`),
-      ),
-    isNearlyFull(storedBytes, quotaBytes) &&
-      concern("red", "Storage", links.members(), quota, "Sends are refused at the quota"),
-    queues.map((info) => blockedConcern(info, examples.get(info.definition.name))),
-    queues.flatMap((info) => lesserConcerns(info, paused)),
-    deadCopies > 0 &&
-      concern(
-        "grey",
-        "Dead",
-        links.subscriptions(),
-        `${plural(deadCopies, "dead letter")} in subscriptions`,
-      ),
-  ]
-    .flat()
-    .filter(Boolean);
-  if (!concerns.length) {
-    return (
-      queues.length > 0 && h("p.calm", h("span.dot.green"), "Nothing is blocked or dead-lettered.")
-    );
-  }
-  const more = concerns.length - CONCERNS_MAX;
-  const rest = more > 0 && h("li.more", `and ${count(more)} more`);
-  return section("Needs attention", h("ul.card.concerns", concerns.slice(0, CONCERNS_MAX), rest));
+  const listing = await listQueues(signal);
+  return { ...listing, examples: await loadExamples(listing.queues, signal) };
 }
 
 function nameCell(info) {
@@ -191,19 +92,17 @@ function queueTable(queues) {
   );
 }
 
-function view(listing, _route, queueset) {
-  const { queues, storedBytes, quotaBytes, paused } = listing;
+function view(listing, route, queueset) {
+  const { queues, paused } = listing;
   const workflows = queues.filter(({ definition }) => definition.workflow).length;
-  const stored = `${size(storedBytes)} stored${Number(quotaBytes) ? ` of ${size(quotaBytes)}` : ""}`;
   const summary = [
-    plural(queues.length - workflows, "queue"),
-    plural(workflows, "workflow"),
-    stored,
+    `${plural(queues.length - workflows, "queue")} · ${plural(workflows, "workflow")} · `,
+    h("a", { href: links.storage() }, usage(listing)),
   ];
   const actions = [publishButton(), !paused && pauseButton("")];
   return [
-    heading({ title: "Queues", summary: summary.join(" · "), actions }),
-    attention(listing, queueset?.cluster),
+    heading({ title: "Queues", summary, actions }),
+    attention(listing, route, queueset?.cluster),
     queueTable(queues),
   ];
 }

@@ -1,18 +1,22 @@
 // One queue, workflow or subscription: its counts, its charts, and a tab for each list.
 
-import { pauseButton, resumeButton } from "../actions.js";
+import { migrateButton, purgeButton } from "../actions/bulk.js";
+import { pauseButton, resumeButton } from "../actions/pause.js";
+import { unsubscribeButton } from "../actions/remove.js";
+import { sendButton } from "../actions/send.js";
 import { charts } from "../chart.js";
 import { h } from "../dom.js";
-import { capitalized, count, isSubscription, kindOf, orderName, size } from "../format.js";
+import { count, duration, isSubscription, kindOf, orderName, seconds, size } from "../format.js";
 import { findQueue } from "../queueset.js";
 import { links } from "../routes.js";
-import { sendButton } from "../send.js";
+import { countLabel } from "../standing.js";
 import { heading, notice, queueBadges, toneOf } from "../widgets.js";
+import { keyState } from "./keystate.js";
 import { blocked, dead, keys, messages } from "./lists.js";
 import { settings } from "./settings.js";
 
 // A tab has `label(info)`, `load(info, route, signal)` and `view(info, route, loaded)`.
-const TABS = new Map(Object.entries({ messages, keys, blocked, dead, settings }));
+const TABS = new Map(Object.entries({ messages, keys, blocked, dead, state: keyState, settings }));
 
 const MEANINGS = {
   ready: "Deliverable now",
@@ -32,19 +36,24 @@ async function load(route, signal) {
   return { info, loaded: await TABS.get(route.tab).load(info, route, signal) };
 }
 
-function tiles({ definition, counts }) {
+function tiles({ definition, counts, longestLock }) {
+  const locked = seconds(longestLock) >= 1 && { locked: `Held for up to ${duration(longestLock)}` };
   const tile = ([state, meaning]) => {
     const view = TABS.has(state) ? { tab: state } : { tab: "messages", state };
     const style = Number(counts[state]) ? `${toneOf(state)} ${state}` : "zero";
     return h(
       "a.card.tile",
       { href: links.queue(definition.name, view), class: style },
-      h("span.label", capitalized(state)),
+      h("span.label", countLabel(definition, state)),
       h("b", count(counts[state])),
       h("span.sub", meaning),
     );
   };
-  return h("nav.tiles", { "aria-label": "Counts" }, Object.entries(MEANINGS).map(tile));
+  return h(
+    "nav.tiles",
+    { "aria-label": "Counts" },
+    Object.entries({ ...MEANINGS, ...locked }).map(tile),
+  );
 }
 
 function tabs(info, route) {
@@ -60,6 +69,18 @@ function tabs(info, route) {
     );
   };
   return h("nav.tabs", { "aria-label": "Lists" }, [...TABS].map(tab));
+}
+
+function retired(info) {
+  const steps = Object.entries(info.retiredSteps)
+    .filter(([, ready]) => Number(ready))
+    .sort();
+  const each = steps.map(([step, ready]) => `${count(ready)} at “${step}”`).join(", ");
+  const text = [
+    `Instances are ready at steps that this workflow no longer has: ${each}. `,
+    "They need a worker that still handles the step, or to be moved.",
+  ];
+  return steps.length > 0 && notice("amber", text, migrateButton(info, undefined, "primary"));
 }
 
 export const trailTo = (name) =>
@@ -82,9 +103,15 @@ function view({ info, loaded }, route, queueset) {
       title: name,
       badges: queueBadges(info),
       summary: `${kind} · ${size(info.storedBytes)} stored`,
-      actions: [!info.closed && sendButton(definition), pause],
+      actions: [
+        !info.closed && sendButton(definition),
+        pause,
+        purgeButton(definition),
+        isSubscription(name) && unsubscribeButton(info),
+      ],
     }),
     info.closed && notice("grey", closed),
+    retired(info),
     tiles(info),
     charts(name),
     h(

@@ -1,7 +1,8 @@
 // A queue's definition, under the names that the QueueSet resource uses.
 
+import { migrateButton } from "../actions/bulk.js";
 import { h } from "../dom.js";
-import { count, duration, orderName, size } from "../format.js";
+import { backoffText, count, duration, orderName, size } from "../format.js";
 import { facts, filterOf } from "../widgets.js";
 import { stepSummary } from "./steps.js";
 
@@ -14,20 +15,18 @@ const stepList = (steps) =>
     steps.map((step) => h("li", h("strong", step.name), " ", stepSummary(step))),
   );
 
-function view({ definition, idleTimeout }) {
-  const { backoff, workflow, filter, ttl } = definition;
+function view(info) {
+  const { definition, idleTimeout } = info;
+  const { backoff, workflow, filter, ttl, timeout } = definition;
   const history = workflow?.history;
   const pairs = [
     ["order", orderName(definition.order)],
     ["orderBy", definition.orderBy],
     ["filter", filter && filterOf(filter)],
     ["lockDuration", duration(definition.lockDuration)],
+    ["timeout", timeout ? duration(timeout) : "None"],
     ["maxAttempts", limit(definition.maxAttempts, count)],
-    [
-      "backoff",
-      backoff &&
-        `${duration(backoff.initial)}, times ${backoff.multiplier}, up to ${duration(backoff.max)}`,
-    ],
+    ["backoff", backoff && backoffText(backoff)],
     ["onExhausted", definition.onExhausted === "ON_EXHAUSTED_BLOCK" ? "Block" : "DeadLetter"],
     ["dedupWindow", duration(definition.dedupWindow)],
     ["ttl", ttl ? duration(ttl) : "None"],
@@ -41,7 +40,11 @@ function view({ definition, idleTimeout }) {
     ["steps", stepList(workflow?.steps)],
     ["onFailure", stepList(workflow?.onFailure)],
   ];
-  return h("div.padded", facts(pairs));
+  const older = "An instance keeps the step list that it began with, until you move it.";
+  return [
+    h("div.padded", facts(pairs)),
+    workflow && h("div.toolbar.below", h("span.grow.muted", older), migrateButton(info)),
+  ];
 }
 
 export const settings = { label: () => "Settings", load: async () => undefined, view };

@@ -1,9 +1,10 @@
 // A workflow instance as its steps.
 
 import { h } from "../dom.js";
-import { capitalized, duration, plural, stateName } from "../format.js";
+import { backoffText, duration, plural, stateName } from "../format.js";
 import { payload } from "../payload.js";
-import { badge, filterOf, properties, section, time, toneOf } from "../widgets.js";
+import { attempts, dueLabel, heldFor, stateLabel } from "../standing.js";
+import { badge, errorBlock, filterOf, properties, section, time, toneOf } from "../widgets.js";
 
 const DONE = { label: "Done", tone: "green", mark: "✓" };
 const PASSED = { label: "Done or skipped", tone: "green", mark: "✓" };
@@ -15,10 +16,15 @@ const FAILED = { label: "Stopped here", tone: "red", mark: "✕" };
 export function stepSummary(step) {
   if (step.delay) return h("span.muted", `waits ${duration(step.delay)}`);
   if (!step.waitFor) {
+    const { maxAttempts, lockDuration, timeout, backoff } = step;
     return h(
       "span.muted",
       "run by a worker",
-      step.maxAttempts > 0 && `, ${plural(step.maxAttempts, "attempt")}`,
+      maxAttempts === 0 && ", unlimited attempts",
+      maxAttempts > 0 && `, ${plural(maxAttempts, "attempt")}`,
+      lockDuration && `, lock ${duration(lockDuration)}`,
+      timeout && `, timeout ${duration(timeout)}`,
+      backoff && `, backoff ${backoffText(backoff)}`,
     );
   }
   const { filter, correlateBy, timeout } = step.waitFor;
@@ -56,7 +62,7 @@ function statuses(instance) {
   const { steps, onFailure } = workflow;
   const { step, failedStep } = entry.progress;
   const state = stateName(entry.state);
-  const current = { label: capitalized(state), tone: toneOf(state), isCurrent: true };
+  const current = { label: stateLabel(entry), tone: toneOf(state), isCurrent: true };
   const notNeeded = onFailure.map(() => (step ? { label: "If it fails" } : NOT_RUN));
   if (failedStep) {
     const cleanUp = step
@@ -64,23 +70,24 @@ function statuses(instance) {
       : afterwards(onFailure, instance, PASSED);
     return [around(steps, failedStep, FAILED, NOT_RUN), cleanUp];
   }
+  // It has not reached its first step, whatever that is.
+  if (entry.awaiting === "AWAITING_SCHEDULE") return [steps.map(() => TO_COME), notNeeded];
   if (step) return [around(steps, step, current, TO_COME), notNeeded];
   return [afterwards(steps, instance, state === "succeeded" ? PASSED : UNKNOWN), notNeeded];
 }
 
-function nextEvent(step, entry) {
-  if (entry.state === "STATE_LOCKED") return "The lock ends ";
-  if (step.waitFor) return "Times out ";
-  return step.delay ? "Goes on " : "Due ";
-}
-
-function standing(step, entry) {
+function standing(entry) {
   const parts = [
-    entry.consumer && ["Held by ", h("code", entry.consumer), ". "],
-    entry.dueTime && [nextEvent(step, entry), time(entry.dueTime), ". "],
-    entry.attemptsUsed > 0 && `${plural(entry.attemptsUsed, "attempt")} used.`,
+    entry.consumer && [
+      "Held by ",
+      h("code", entry.consumer),
+      entry.lockTime && ` for ${heldFor(entry)}`,
+      ". ",
+    ],
+    entry.dueTime && [`${dueLabel(entry)} `, time(entry.dueTime), ". "],
+    entry.attemptsUsed > 0 && `Attempts used: ${attempts(entry)}.`,
   ];
-  return [parts.some(Boolean) && h("p", parts), entry.lastError && h("pre.error", entry.lastError)];
+  return [parts.some(Boolean) && h("p", parts), entry.lastError && errorBlock(entry.lastError)];
 }
 
 function stepItem(step, status, number, { entry, outputs, notifications }) {
@@ -94,8 +101,8 @@ function stepItem(step, status, number, { entry, outputs, notifications }) {
       "div.grow",
       h("div.title", h("strong", step.name), " ", badge(status.label, status.tone)),
       h("div.sub", stepSummary(step)),
-      status.isCurrent && standing(step, entry),
-      status === FAILED && entry.progress.failure && h("pre.error", entry.progress.failure),
+      status.isCurrent && standing(entry),
+      status === FAILED && entry.progress.failure && errorBlock(entry.progress.failure),
       outputs.has(step.name) &&
         h("details", h("summary", "Output"), payload(outputs.get(step.name), "Output", file)),
       notification &&
@@ -103,19 +110,28 @@ function stepItem(step, status, number, { entry, outputs, notifications }) {
           "details",
           h("summary", "Notification"),
           h("p", properties(notification.properties, "No properties", Infinity)),
-          payload(notification.body, "Notification", file),
+          payload(notification.body, "Notification", `${file}-notification`),
         ),
     ),
   );
 }
 
+/** An instance keeps its list of steps, but their settings are always the current ones. */
+function withSettings(step, { workflow }) {
+  const current = [...workflow.steps, ...workflow.onFailure].find(({ name }) => name === step.name);
+  const { maxAttempts, lockDuration, timeout, backoff } = current ?? {};
+  return { ...step, maxAttempts, lockDuration, timeout, backoff };
+}
+
 export function steps(instance) {
-  const { workflow } = instance;
+  const { workflow, definition } = instance;
   const [main, cleanUp] = statuses(instance);
   const list = (steps, statuses) =>
     h(
       "ol.card.steps",
-      steps.map((step, index) => stepItem(step, statuses[index], index + 1, instance)),
+      steps.map((step, index) =>
+        stepItem(withSettings(step, definition), statuses[index], index + 1, instance),
+      ),
     );
   return [
     section("Steps", list(workflow.steps, main)),

@@ -1,9 +1,9 @@
+import { publishButton } from "../actions/send.js";
 import { list } from "../api.js";
 import { charts } from "../chart.js";
 import { h } from "../dom.js";
 import { duration, plural, seconds, size } from "../format.js";
 import { links } from "../routes.js";
-import { publishButton } from "../send.js";
 import {
   amount,
   empty,

@@ -1,0 +1,75 @@
+// Repairs of one message. Whatever loses it, takes it out of its order or voids its lock asks first.
+
+import { call, change } from "../api.js";
+import { Warning, ask, perform } from "../dialog.js";
+import { h } from "../dom.js";
+import { capitalized } from "../format.js";
+import { stateLabel } from "../standing.js";
+import { button, notice } from "../widgets.js";
+import { REPAIRS, place, subject } from "./words.js";
+
+const FORCED_RETRY = {
+  verb: "Force retry",
+  done: "Voided the lock of",
+  effect:
+    "Its lock becomes void and it is delivered again, with no attempt used. " +
+    "The worker that holds it is not stopped, so two may be at work on it at once.",
+  danger: true,
+};
+
+/** The engine works out a time from the wall clock on each reading, so two readings differ a little. */
+const CLOCK_SLACK_MS = 1000;
+
+const isAnotherLock = (shown, now) =>
+  now.consumer !== shown.consumer ||
+  Math.abs(new Date(now.lockTime) - new Date(shown.lockTime)) > CLOCK_SLACK_MS;
+
+/** How `now` differs from what the user saw, in a way that bears on a repair. */
+function difference(shown, now) {
+  if (stateLabel(now) !== stateLabel(shown)) return `is now ${stateLabel(now).toLowerCase()}`;
+  if (now.progress?.step !== shown.progress?.step) return `is now at step “${now.progress.step}”`;
+  if (isAnotherLock(shown, now)) return "has been delivered again";
+  if (now.onFailurePending !== shown.onFailurePending) return "has started";
+}
+
+/** The engine holds a blocked or dead message to its state. The others can only be read again. */
+async function repairAsShown(definition, shown, request) {
+  const { queue, id } = shown;
+  const changed = difference(shown, (await call("Explain", { queue, id })).entry);
+  if (changed) {
+    throw new Error(`${capitalized(subject(definition, id))} ${changed}, so this was not done.`);
+  }
+  const state = ["STATE_BLOCKED", "STATE_DEAD"].includes(shown.state) ? shown.state : undefined;
+  return change("Repair", { queue, id, state, ...request });
+}
+
+function skipWarning(entry) {
+  const canCancel = !entry.progress.failedStep && entry.state !== "STATE_DEAD";
+  const advice = canCancel && " To have them run, cancel it instead.";
+  return notice("amber", ["This skips the onFailure steps that it has still to run.", advice]);
+}
+
+export function repairButton(definition, action, entry, { style, suffix = "", force } = {}) {
+  const { verb, done, effect, danger } = force ? FORCED_RETRY : REPAIRS[action];
+  const what = subject(definition, entry.id);
+  async function run() {
+    const { skippedOnFailureIds } = await repairAsShown(definition, entry, { action, force });
+    const said = `${done} ${what}.`;
+    return skippedOnFailureIds.length
+      ? new Warning(said, " Its onFailure steps were skipped.")
+      : said;
+  }
+  function start() {
+    if (!danger) return perform(`${action} ${entry.id}`, run);
+    const skips = entry.onFailurePending && !force && skipWarning(entry);
+    const content = [place(definition, entry.message.key), h("p", effect), skips];
+    ask({
+      heading: force ? `Force a retry of ${what}?` : `${verb} ${what}?`,
+      content,
+      verb,
+      danger,
+      run,
+    });
+  }
+  return button(verb + suffix, start, style);
+}

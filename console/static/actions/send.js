@@ -1,0 +1,142 @@
+// The forms that send a message and publish a notification.
+
+import { change, toBase64 } from "../api.js";
+import { Warning, ask } from "../dialog.js";
+import { h } from "../dom.js";
+import { count, nounOf, plural } from "../format.js";
+import { button, field, keyText, messageLink } from "../widgets.js";
+import { forgetButton } from "./cancel.js";
+
+const RECEIPTS_SHOWN = 5;
+
+const area = (name, rows, value, autofocus) =>
+  h("textarea", { name, rows, value, autofocus, spellcheck: "false" });
+
+const input = (name, autofocus) => h("input", { name, autofocus, autocomplete: "off" });
+
+/**
+ * Each property by the line that stands for it in a form. One that no line can spell, having a line
+ * break or outer spaces, is shown quoted. A line that is left as it is sends the property exactly.
+ */
+function linesOf(properties) {
+  const shown = (text) => (/^\s|\s$|[=\p{Cc}]/u.test(text) ? JSON.stringify(text) : text);
+  return new Map(Object.entries(properties).map((pair) => [pair.map(shown).join("="), pair]));
+}
+
+function parseProperties(text, filledIn) {
+  const properties = new Map();
+  for (const [index, line] of text.split(/\r?\n/).entries()) {
+    if (!line.trim()) continue;
+    const typed = line.match(/^([^=]*)=(.*)$/s)?.slice(1) ?? [];
+    const [name, value] = filledIn.get(line) ?? typed.map((part) => part.trim());
+    if (!name) throw new Error(`Line ${index + 1} of the properties is not name=value.`);
+    if (properties.has(name)) throw new Error(`The property “${name}” is given twice.`);
+    properties.set(name, value);
+  }
+  return Object.fromEntries(properties);
+}
+
+/** Gives a repeat of the same fields the same request id, so a lost answer cannot double a send. */
+function sender(filledIn, send) {
+  const requestIds = new Map();
+  return (fields) => {
+    const body = toBase64(new TextEncoder().encode(fields.body));
+    const message = { ...fields, body, properties: parseProperties(fields.properties, filledIn) };
+    const identity = JSON.stringify(message);
+    if (!requestIds.has(identity)) requestIds.set(identity, crypto.randomUUID());
+    return send(message, requestIds.get(identity));
+  };
+}
+
+function propertiesField(filledIn, autofocus) {
+  const control = area("properties", 3, [...filledIn.keys()].join("\n"), autofocus);
+  return field("Properties", "name=value, one on each line", control);
+}
+
+function sent(definition, message, receipt) {
+  const which = [`${nounOf(definition)} `, messageLink(receipt)];
+  if (receipt.cancelled) {
+    const why = ["Nothing was stored: the dedup id is that of ", which, ", which was withdrawn. "];
+    return new Warning(why, forgetButton(definition, receipt.id, "small"));
+  }
+  if (receipt.duplicate) return new Warning("Nothing was stored: it repeats ", which, ".");
+  if (!receipt.keyOverridden) return ["Sent ", which, "."];
+  const { orderBy } = definition;
+  return new Warning(
+    ["Sent ", which, " under the key ", keyText(message.properties[orderBy]), ", not "],
+    [keyText(message.key), `: the property ${orderBy} orders this queue.`],
+  );
+}
+
+function askToSend(definition) {
+  const queue = definition.name;
+  const needsKey = definition.order === "ORDER_PER_KEY";
+  const correlations = (definition.workflow?.steps ?? []).map((step) => step.waitFor?.correlateBy);
+  const filledIn = linesOf(
+    Object.fromEntries(correlations.filter(Boolean).map((name) => [name, ""])),
+  );
+  const keyHint = definition.orderBy && `or the property ${definition.orderBy}, which wins`;
+  const content = [
+    h("p.muted", "It is a real message: workers will receive it."),
+    needsKey && field("Key", keyHint, input("key", true)),
+    field("Body", "", area("body", 5, "", !needsKey)),
+    propertiesField(filledIn),
+    field("Dedup id", "optional", input("dedupId")),
+  ];
+  const run = sender(filledIn, async (message, requestId) => {
+    const { receipts } = await change("Send", { queue, messages: [message], requestId });
+    return sent(definition, message, receipts[0]);
+  });
+  ask({ heading: `Send to ${queue}`, content, verb: "Send", run });
+}
+
+function receivers(receipts) {
+  const more = receipts.length - RECEIPTS_SHOWN;
+  const one = (receipt, index) => [index ? ", " : "", receipt.queue, " ", messageLink(receipt)];
+  return [receipts.slice(0, RECEIPTS_SHOWN).map(one), more > 0 && ` and ${count(more)} more`, ". "];
+}
+
+function published(receipts, awaiting) {
+  const taken = receipts.filter(({ dead }) => !dead);
+  const dead = receipts.filter(({ dead }) => dead);
+  const overridden = taken.filter(({ keyOverridden }) => keyOverridden);
+  const isMissed =
+    awaiting && !taken.some(({ queue, id }) => queue === awaiting.queue && id === awaiting.id);
+  const said = taken.length
+    ? [`Published to ${plural(taken.length, "receiver")}: `, receivers(taken)]
+    : "No receiver will get it. ";
+  const remarks = [
+    dead.length > 0 && ["Dead on arrival: ", receivers(dead)],
+    overridden.length > 0 && ["An orderBy property overrides the key in ", receivers(overridden)],
+    isMissed && `Instance ${awaiting.id} did not take it.`,
+  ].filter(Boolean);
+  return remarks.length ? new Warning(said, remarks) : said;
+}
+
+function askToPublish(properties, awaiting) {
+  const filledIn = linesOf(properties);
+  const content = [
+    h("p.muted", "Every workflow, queue and subscription whose filter matches gets a real copy."),
+    propertiesField(filledIn, true),
+    field("Body", "", area("body", 5)),
+    field("Key", "for a PerKey receiver that has no orderBy", input("key")),
+  ];
+  const run = sender(filledIn, async (message, requestId) => {
+    const request = { notifications: [message], requireMatch: true, requestId };
+    const [{ receipts }] = (await change("Publish", request)).results;
+    return published(receipts, awaiting);
+  });
+  ask({ heading: "Publish a notification", content, verb: "Publish", run });
+}
+
+export const sendButton = (definition) =>
+  button("Send a test message", () => askToSend(definition));
+
+export const publishButton = () => button("Publish a notification", () => askToPublish({}));
+
+/** Filled in with what `entry` awaits at its `waitFor` step. */
+export function notifyButton(entry, { filter, correlateBy }) {
+  const correlation = correlateBy && { [correlateBy]: entry.message.properties[correlateBy] ?? "" };
+  const properties = { ...filter?.properties, ...correlation };
+  return button("Publish this notification", () => askToPublish(properties, entry), "primary");
+}

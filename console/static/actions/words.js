@@ -1,0 +1,33 @@
+// What the questions and answers of several actions say alike.
+
+import { h } from "../dom.js";
+import { nounOf } from "../format.js";
+import { keyText } from "../widgets.js";
+
+export const subject = (definition, id) => `${nounOf(definition)} ${id}`;
+
+export const place = (definition, key) =>
+  h("p.muted", "In ", h("code", definition.name), key && [", key ", keyText(key)]);
+
+export const FOR_GOOD = "This deletes for good, and cannot be undone.";
+
+export const REPAIRS = {
+  REPAIR_ACTION_RETRY: {
+    verb: "Retry",
+    done: "Retried",
+    effect: "Each keeps its place, and is delivered again with its attempts reset.",
+  },
+  REPAIR_ACTION_REDRIVE: {
+    verb: "Redrive",
+    done: "Redrove",
+    effect: "They join the back of the queue in their original order, and are delivered again.",
+  },
+  REPAIR_ACTION_DEAD_LETTER: {
+    verb: "Dead-letter",
+    done: "Dead-lettered",
+    effect:
+      "Whatever waits behind goes ahead. A dead letter can be redriven, but joins at the back.",
+    danger: true,
+  },
+  REPAIR_ACTION_DISCARD: { verb: "Discard", done: "Discarded", effect: FOR_GOOD, danger: true },
+};
