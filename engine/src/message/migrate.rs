@@ -22,7 +22,8 @@ pub struct Migration {
 fn counterpart(old: &Revision, new: &Revision, renames: &Renames, index: usize) -> Option<usize> {
     let step = &old.steps[index];
     let named = |list: &Revision, name: &str| list.steps.iter().position(|it| *it.name == *name);
-    let is_taken = |name: &str| renames.values().any(|renamed| renamed == name);
+    let is_taken =
+        |name: &str| renames.iter().any(|(from, to)| to == name && named(old, from).is_some());
     let is_on_failure = index >= old.on_failure;
     let in_same_place = || {
         let place = if is_on_failure { index - old.on_failure + new.on_failure } else { index };

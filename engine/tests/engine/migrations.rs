@@ -86,3 +86,10 @@ fn an_instance_that_is_moved_past_the_first_step_keeps_its_list() {
     world.repair(repair("w", RepairAction::Redrive, Target::Id(1)));
     assert_eq!(world.drain("w"), "A1:a");
 }
+
+#[test]
+fn a_rename_leaves_alone_a_list_that_already_had_the_new_name() {
+    let mut world = half_way("a b c d");
+    assert_eq!(world.repair(migrate(Target::All(true), &[("older", "b")])), [1]);
+    assert_eq!(world.drain("w"), "A1:b A1:c A1:d");
+}
