@@ -17,6 +17,9 @@ pub const SESSION_WINDOW: Duration = Duration::from_secs(10 * 60);
 pub const REQUEST_WINDOW: Duration = Duration::from_secs(2 * 60);
 /// How long a new leader lets earlier holders renew.
 pub const LEADER_GRACE: Duration = Duration::from_secs(5);
+/// The same for a holder that has let an earlier leader's grace go by. It is time enough for a renewal
+/// that a sidecar was holding for the next leader.
+pub const LEADER_GRACE_AGAIN: Duration = Duration::from_secs(1);
 
 /// Message records that a batch's timers may write, shared among the queues that have some due.
 pub const TIMER_WRITES_MAX: usize = 512;

@@ -1,7 +1,7 @@
 //! Whether a message repeats an earlier one. A delivery that a handler passes on never repeats what
 //! its sender sent; see also `message::origin`.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
 use inorder_proto::internal::v1::memo;
@@ -18,6 +18,8 @@ use crate::state::{MemoPlace, Queue, View, decode};
 /// The call that a message comes in.
 #[derive(Default)]
 pub struct Sender<'r> {
+    /// The `waitFor` steps of the instances that it has started.
+    pub waits: Cell<usize>,
     /// The locks of the messages that it has completed.
     completed: Vec<&'r str>,
     /// By dedup id: each of those messages' queue and the hash of its body.

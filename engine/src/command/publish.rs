@@ -10,11 +10,13 @@ use super::answer::{Taken, add_receipt};
 use super::dedup::{Novelty, Sender};
 use super::send::Incoming;
 use crate::legacy::Old;
-use crate::limits::{PROGRESS_BYTES_MAX, PUBLISH_BYTES_MAX, PUBLISH_COPIES_MAX};
+use crate::limits::{
+    PROGRESS_BYTES_MAX, PUBLISH_BYTES_MAX, PUBLISH_COMPARISONS_MAX, PUBLISH_COPIES_MAX,
+};
 use crate::message::intake::key_for;
 use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::keys;
-use crate::state::{Change, Queue, Revision, View, Watch, matches};
+use crate::state::{Change, Queue, Revision, Search, View, Watch, matches};
 
 /// What a request has published so far.
 #[derive(Default)]
@@ -56,12 +58,17 @@ impl Change<'_> {
         require_match: bool,
         sender: &Sender,
     ) -> Result<Vec<ReceiptList>> {
-        let mut fanout = Fanout::default();
+        let (mut fanout, mut search) = (Fanout::default(), Search::default());
         let mut results = Vec::with_capacity(notifications.len());
         for (index, notification) in notifications.iter().enumerate() {
             let incoming = self.view().incoming(notification, sender);
             let mut receipts = ReceiptList::default();
-            for number in self.memory.filters.candidates(&notification.properties) {
+            if search.comparisons > PUBLISH_COMPARISONS_MAX
+                && !self.view().keeps(Old::UnboundedListening)
+            {
+                return Err(refuse(Cause::TooManyComparisons, [&PUBLISH_COMPARISONS_MAX]));
+            }
+            for number in search.takers(self.memory, &notification.properties) {
                 let queue = self.memory.slot(number).queue.clone();
                 self.publish_to(&queue, &incoming, &mut fanout, &mut receipts)?;
             }
@@ -87,7 +94,7 @@ impl Change<'_> {
             fanout.add(1, incoming)?;
             let key =
                 key_for(queue, queue.current().map(|(_, revision)| revision), incoming.message);
-            let taken = self.accept(queue, incoming, key);
+            let taken = self.accept(queue, incoming, key)?;
             add_receipt(receipts, queue, taken);
             if taken.duplicate {
                 return Ok(());

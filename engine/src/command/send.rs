@@ -10,7 +10,8 @@ use inorder_proto::v1::{Message, State};
 
 use super::answer::{Taken, add_receipt};
 use super::dedup::{Novelty, Sender};
-use crate::limits::ID_BYTES_MAX;
+use crate::legacy::Old;
+use crate::limits::{ID_BYTES_MAX, REQUEST_WAITS_MAX};
 use crate::message::Stored;
 use crate::message::intake::{key_for, key_property};
 use crate::refusal::{Cause, Result, quoted, refuse};
@@ -66,7 +67,7 @@ impl Change<'_> {
         let mut count = 0;
         for message in messages {
             let key = key_for(&queue, revision, message)?;
-            let taken = self.accept(&queue, &self.view().incoming(message, sender), Ok(key));
+            let taken = self.accept(&queue, &self.view().incoming(message, sender), Ok(key))?;
             add_receipt(&mut receipts, &queue, taken);
             count += u64::from(!taken.duplicate);
         }
@@ -80,7 +81,7 @@ impl Change<'_> {
         queue: &Queue,
         incoming: &Incoming,
         key: Result<&str>,
-    ) -> Taken {
+    ) -> Result<Taken> {
         let (sent, id) = (incoming.message, self.memory.record.last_id + 1);
         let key_of = |dedup_id: &str| keys::dedup(queue.number, dedup_id);
         match self.view().novelty(queue, sent, incoming.sender, key_of) {
@@ -90,7 +91,7 @@ impl Change<'_> {
             }
             Novelty::RepeatOf(id) => {
                 let cancelled = self.view().is_withdrawn(queue, id);
-                return Taken { id, duplicate: true, cancelled, ..Default::default() };
+                return Ok(Taken { id, duplicate: true, cancelled, ..Default::default() });
             }
         }
         let key_overridden = key.as_ref().is_ok_and(|key| !sent.key.is_empty() && *key != sent.key);
@@ -114,6 +115,7 @@ impl Change<'_> {
                 message.record.key = key.to_owned();
                 if queue.is_workflow() {
                     self.listen(queue, &mut message, Some(&sent.properties));
+                    self.count_waits(incoming.sender, message.instance().listening.len())?;
                 }
                 self.enqueue(queue, message, incoming.due_micros);
             }
@@ -127,7 +129,15 @@ impl Change<'_> {
                 self.dead_letter(queue, message);
             }
         }
-        taken
+        Ok(taken)
+    }
+
+    fn count_waits(&self, sender: &Sender, more: usize) -> Result<()> {
+        sender.waits.set(sender.waits.get() + more);
+        if sender.waits.get() > REQUEST_WAITS_MAX && !self.view().keeps(Old::UnboundedListening) {
+            return Err(refuse(Cause::TooManyWaits, [&REQUEST_WAITS_MAX]));
+        }
+        Ok(())
     }
 
     fn enqueue(&mut self, queue: &Queue, mut message: Stored, due_micros: u64) {

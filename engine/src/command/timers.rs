@@ -81,6 +81,9 @@ impl Change<'_> {
         if from == 0 || limit == 0 {
             return;
         }
+        // Moving an instance writes a few records for each of its waits.
+        let waits = if self.view().keeps(Old::UnboundedListening) { 0 } else { queue.waits_max() };
+        let limit = limit.div_ceil(1 + waits / 4);
         let (start, end) =
             (keys::message(queue.number, from), keys::end_of(&keys::messages(queue.number)));
         let page = if counters.messages() == 0 {

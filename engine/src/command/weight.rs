@@ -5,8 +5,8 @@ use inorder_proto::internal::v1::call::Command;
 use inorder_proto::v1::{Message, ReceiveRequest};
 use prost::Message as _;
 
-use crate::limits::REPLY_BYTES_MAX;
-use crate::state::View;
+use crate::limits::{PUBLISH_COMPARISONS_MAX, REPLY_BYTES_MAX};
+use crate::state::{Search, View};
 
 /// What a call, a lock or a copy costs however small it is.
 const OPERATION_BYTES: usize = 256;
@@ -14,19 +14,38 @@ const OPERATION_BYTES: usize = 256;
 impl View<'_> {
     /// See [`crate::Engine::weight`].
     pub fn weight(self, call: &Call) -> usize {
-        let (notifications, receive): (&[Message], _) = match &call.command {
-            Some(Command::Publish(publish)) => (&publish.notifications, None),
-            Some(Command::Commit(commit)) => (&commit.notifications, commit.then_receive.as_ref()),
-            Some(Command::Settle(settle)) => (&[], settle.then_receive.as_ref()),
-            Some(Command::Receive(receive)) => (&[], Some(receive)),
-            _ => (&[], None),
+        let effects = match &call.command {
+            Some(Command::Send(send)) => self.send_weight(&send.queue, &send.messages),
+            Some(Command::Publish(publish)) => self.publish_weight(&publish.notifications),
+            Some(Command::Commit(commit)) => {
+                let sends = commit.sends.iter().map(|it| self.send_weight(&it.queue, &it.messages));
+                let deliveries =
+                    commit.then_receive.as_ref().map_or(0, |it| self.delivery_weight(it));
+                sends.sum::<usize>() + self.publish_weight(&commit.notifications) + deliveries
+            }
+            Some(Command::Settle(settle)) => {
+                settle.then_receive.as_ref().map_or(0, |it| self.delivery_weight(it))
+            }
+            Some(Command::Receive(receive)) => self.delivery_weight(receive),
+            _ => 0,
         };
-        let copies = notifications.iter().map(|notification| {
-            let count = self.memory.filters.candidates(&notification.properties).len();
-            count * (OPERATION_BYTES + notification.encoded_len())
-        });
-        let deliveries = receive.map_or(0, |request| self.delivery_weight(request));
-        OPERATION_BYTES + call.encoded_len() + copies.sum::<usize>() + deliveries
+        OPERATION_BYTES + call.encoded_len() + effects
+    }
+
+    fn send_weight(self, queue: &str, messages: &[Message]) -> usize {
+        self.queue(queue).map_or(0, |queue| messages.len() * queue.waits_max() * OPERATION_BYTES)
+    }
+
+    fn publish_weight(self, notifications: &[Message]) -> usize {
+        let (mut search, mut copies) = (Search::default(), 0);
+        for notification in notifications {
+            // Past the limit it will be refused.
+            if search.comparisons <= PUBLISH_COMPARISONS_MAX {
+                let count = search.takers(self.memory, &notification.properties).len();
+                copies += count * (OPERATION_BYTES + notification.encoded_len());
+            }
+        }
+        copies + search.comparisons
     }
 
     fn delivery_weight(self, request: &ReceiveRequest) -> usize {

@@ -39,6 +39,10 @@ pub enum Old {
     /// Only a discard by id looks at `state`, a step of a repair is not bounded in bytes, and no
     /// repair helps a message that is locked or at a retired step.
     LooseRepairs,
+    /// Each new leader gives a lock its whole grace, however many did before.
+    EndlessGrace,
+    /// Nothing bounds the filters that a call is compared with, or the waits that a call or a sweep begins.
+    UnboundedListening,
 }
 
 impl Old {

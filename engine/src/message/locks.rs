@@ -9,7 +9,9 @@ use inorder_proto::v1::{Renew, State};
 
 use super::Stored;
 use crate::legacy::Old;
-use crate::limits::{LOST_LOCKS_FREE, TIMEOUT_REPORT, WAITING_BYTES_MAX};
+use crate::limits::{
+    LEADER_GRACE, LEADER_GRACE_AGAIN, LOST_LOCKS_FREE, TIMEOUT_REPORT, WAITING_BYTES_MAX,
+};
 use crate::refusal::cut;
 use crate::state::keys::{self, Timeline};
 use crate::state::{Change, Queue, View};
@@ -59,6 +61,7 @@ impl Change<'_> {
         }
         let lock = head.lock();
         lock.renewed = !self.view().keeps(Old::AnonymousLocks);
+        lock.graced = false;
         lock.times_out = worked_micros > 0 && left_micros <= asked_micros;
         lock.presumed_hung =
             lock.times_out && renew.worked.is_none() && worked_micros >= left_micros;
@@ -82,8 +85,13 @@ impl Change<'_> {
 
     /// A holder that may have had no leader to renew with gets the rest of the new leader's grace.
     pub fn expire_lock(&mut self, queue: &Queue, mut head: Stored) {
-        let (leader, grace_micros) = (self.memory.record.leaders, self.memory.record.grace_micros);
+        let (leader, mut grace_micros) =
+            (self.memory.record.leaders, self.memory.record.grace_micros);
+        if head.lock().graced {
+            grace_micros -= limit_micros(LEADER_GRACE - LEADER_GRACE_AGAIN);
+        }
         if head.lock().leader != leader && self.now.time_micros < grace_micros {
+            head.lock().graced = !self.view().keeps(Old::EndlessGrace);
             return self.set_deadline(queue, head, grace_micros);
         }
         let LockRecord { holder, times_out, presumed_hung, .. } = *head.lock();

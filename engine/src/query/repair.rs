@@ -8,7 +8,9 @@ use inorder_proto::v1::{RepairAction, RepairRequest, RepairResponse, State};
 
 use super::walk::Selection;
 use crate::legacy::Old;
-use crate::limits::{PAGE_READ_BYTES_MAX, REPAIR_MESSAGES_MAX, REQUEST_ITEMS_MAX};
+use crate::limits::{
+    PAGE_READ_BYTES_MAX, REPAIR_MESSAGES_MAX, REQUEST_ITEMS_MAX, REQUEST_WAITS_MAX,
+};
 use crate::message::Stored;
 use crate::message::intake::key_for;
 use crate::refusal::{Cause, Result, quoted, reclassed, refuse};
@@ -40,6 +42,8 @@ struct Plan<'a> {
     messages_max: usize,
     /// Repairing a message may read its body.
     read_bytes: usize,
+    /// And may begin or end each of its waits.
+    waits: usize,
     /// Whether the queue takes one more redriven message.
     room: Result<()>,
 }
@@ -51,12 +55,14 @@ impl Plan<'_> {
         if action == RepairAction::Redrive {
             self.room = self.view.check_count(self.queue, response.ids.len() as u64 + 1);
         }
-        let has_read_enough =
-            self.read_bytes > PAGE_READ_BYTES_MAX && !self.view.keeps(Old::LooseRepairs);
-        if self.room.is_err() || response.ids.len() == self.messages_max || has_read_enough {
+        let has_done_enough = (self.read_bytes > PAGE_READ_BYTES_MAX
+            || self.waits > REQUEST_WAITS_MAX)
+            && !self.view.keeps(Old::LooseRepairs);
+        if self.room.is_err() || response.ids.len() == self.messages_max || has_done_enough {
             return false;
         }
         self.read_bytes += message.record.encoded_bytes as usize;
+        self.waits += self.queue.waits_max();
         response.ids.push(message.id);
         let cleans_up = message.has_on_failure_pending(self.queue);
         match action {
@@ -150,6 +156,7 @@ impl View<'_> {
             response,
             messages_max,
             read_bytes: 0,
+            waits: 0,
             room: Ok(()),
         };
         let next_page_token = match request.target.as_ref().expect("validated") {

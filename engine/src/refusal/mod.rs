@@ -33,7 +33,9 @@ fn class_of(cause: Cause) -> (Code, &'static str) {
         | RunInWorkflow | Settlement | NotSubscription | NotWorkflow => {
             (Code::InvalidArgument, "INVALID_ARGUMENT")
         }
-        Fanout | NoRoomInInstance => (Code::InvalidArgument, "LIMIT_EXCEEDED"),
+        Fanout | NoRoomInInstance | TooManyWaits | TooManyComparisons => {
+            (Code::InvalidArgument, "LIMIT_EXCEEDED")
+        }
         RequestIdReused => (Code::InvalidArgument, "REQUEST_ID_REUSED"),
         MaxMessages | MaxSize => (Code::ResourceExhausted, "QUEUE_FULL"),
         Quota => (Code::ResourceExhausted, "QUOTA_EXCEEDED"),

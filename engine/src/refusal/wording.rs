@@ -32,6 +32,8 @@ fn sentence(cause: Cause, facts: &[String]) -> String {
         (Quota, [quota, usage @ ..]) => format!("The QueueSet is full at its quota of {quota} bytes. {}", taken_by(usage)),
         (DiskFull, usage) => format!("A replica's volume is nearly full. {}", taken_by(usage)),
         (Fanout, [copies, bytes]) => format!("The notifications would make over {copies} copies or {bytes} bytes. Publish fewer at once, or narrow the filters that they match."),
+        (TooManyWaits, [max]) => format!("The instances would have over {max} waitFor steps in all. Start fewer at once."),
+        (TooManyComparisons, [max]) => format!("Matching the notifications against the filters would take over {max} comparisons. Publish fewer at once."),
         (NoRoomInInstance, [queue, id, max]) => format!("Instance {id} of {queue} would hold over {max} bytes of outputs and notifications. Publish a smaller one, or cancel the instance."),
         (StepsChanging, [queue, step]) => format!("The new step {step} of {queue} has not reached every instance yet, and some would miss this notification. Try again shortly."),
         (RunInWorkflow, [queue]) => format!("The workflow {queue} refuses runs. Leave out max_per_key and held_locks."),

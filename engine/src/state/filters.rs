@@ -2,14 +2,14 @@
 //!
 //! Filters form a trie over their properties in name order, with each path known by its hash. A
 //! search follows only paths that the notification has, so a property that thousands of filters
-//! share costs one step. Hashes only narrow the choice; callers check with [`matches`].
+//! share costs one step. Hashes only narrow the choice; [`matches`] decides.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use inorder_proto::v1::Filter;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Queue;
+use super::{Memory, Queue};
 
 pub fn matches(filter: &Filter, properties: &BTreeMap<String, String>) -> bool {
     filter.properties.iter().all(|(name, value)| properties.get(name) == Some(value))
@@ -48,7 +48,7 @@ impl Index {
     }
 
     fn each_entry(&mut self, queue: &Queue, act: fn(&mut Entries, (u64, u64)) -> bool) {
-        for filter in queue.watches.iter().map(|watch| &watch.filter).chain(queue.filter()) {
+        for filter in filters_of(queue) {
             let mut path = 0u64;
             for property in hashes(&filter.properties) {
                 path = path.wrapping_add(property);
@@ -58,23 +58,56 @@ impl Index {
             act(&mut self.ends, (path, queue.number));
         }
     }
+}
 
-    /// Queue numbers, in order.
-    pub fn candidates(&self, properties: &BTreeMap<String, String>) -> BTreeSet<u64> {
-        let mut paths = vec![0u64];
-        for property in hashes(properties) {
-            if queues_at(&self.properties, property).next().is_none() {
-                continue;
-            }
-            for index in 0..paths.len() {
-                let longer = paths[index].wrapping_add(property);
-                if queues_at(&self.paths, longer).next().is_some() {
-                    paths.push(longer);
-                }
+/// The searches of one request. Notifications that differ only where no filter looks share one.
+#[derive(Default)]
+pub struct Search {
+    found: BTreeMap<Vec<u64>, Vec<u64>>,
+    /// The paths tried and the queues found so far.
+    pub comparisons: usize,
+}
+
+impl Search {
+    /// The numbers, in order, of the queues with a filter or a `waitFor` step that matches.
+    pub fn takers(&mut self, memory: &Memory, properties: &BTreeMap<String, String>) -> Vec<u64> {
+        let index = &memory.filters;
+        let is_named = |property: &u64| queues_at(&index.properties, *property).next().is_some();
+        let named = hashes(properties).filter(is_named).collect();
+        let found = self.found.entry(named).or_insert_with_key(|named| {
+            let (candidates, tried) = follow_paths(index, named);
+            self.comparisons += tried + candidates.len();
+            let takes = |number: &u64| {
+                filters_of(&memory.slot(*number).queue).any(|it| matches(it, properties))
+            };
+            candidates.into_iter().filter(takes).collect()
+        });
+        self.comparisons += found.len();
+        found.clone()
+    }
+}
+
+fn filters_of(queue: &Queue) -> impl Iterator<Item = &Filter> {
+    queue.watches.iter().map(|watch| &watch.filter).chain(queue.filter())
+}
+
+/// A search that has cost as much as trying every filter would gives every queue that has one.
+fn follow_paths(index: &Index, properties: &[u64]) -> (BTreeSet<u64>, usize) {
+    const ALWAYS_WORTH_TRYING: usize = 1024;
+    let (mut paths, mut tried) = (vec![0u64], 0);
+    for property in properties {
+        tried += paths.len();
+        if tried > index.ends.len().max(ALWAYS_WORTH_TRYING) {
+            return (index.ends.iter().map(|(_, queue)| *queue).collect(), tried - paths.len());
+        }
+        for at in 0..paths.len() {
+            let longer = paths[at].wrapping_add(*property);
+            if queues_at(&index.paths, longer).next().is_some() {
+                paths.push(longer);
             }
         }
-        paths.into_iter().flat_map(|path| queues_at(&self.ends, path)).collect()
     }
+    (paths.into_iter().flat_map(|path| queues_at(&index.ends, path)).collect(), tried)
 }
 
 #[cfg(test)]
@@ -98,11 +131,11 @@ mod tests {
     fn of_ten_thousand_filters_that_share_a_property_a_notification_tries_only_its_own() {
         let mut index = Index::default();
         (1..=10_000).for_each(|number| index.add(&taking(number)));
-        assert_eq!(index.candidates(&order(7)), [7].into());
+        let candidates = |index: &Index, number| {
+            Vec::from_iter(follow_paths(index, &Vec::from_iter(hashes(&order(number)))).0)
+        };
+        assert_eq!(candidates(&index, 7), [7]);
         index.remove(&taking(7));
-        assert_eq!(
-            (index.candidates(&order(7)), index.candidates(&order(8))),
-            ([].into(), [8].into())
-        );
+        assert_eq!((candidates(&index, 7), candidates(&index, 8)), (vec![], vec![8]));
     }
 }

@@ -18,7 +18,7 @@ use inorder_proto::internal::v1::{EngineRecord, HolderRecord, QueueRecord};
 use inorder_proto::v1::Definitions;
 
 pub use change::Change;
-pub use filters::matches;
+pub use filters::{Search, matches};
 pub use holder::holder_named;
 pub use memo::MemoPlace;
 pub use queue::{Queue, Retries, SUBSCRIPTION_PREFIX, SUBSCRIPTIONS_LABEL, order_of};

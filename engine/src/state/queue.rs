@@ -190,6 +190,11 @@ impl Queue {
         self.revisions.last_key_value().map(|(number, revision)| (*number, revision))
     }
 
+    /// The most `waitFor` steps that one of its instances has.
+    pub fn waits_max(&self) -> usize {
+        self.revisions.values().map(|it| it.watches_from(0).count()).max().unwrap_or(0)
+    }
+
     /// Whether the step list in force lacks a worker's step of this name.
     pub fn has_retired(&self, step: &str) -> bool {
         self.current()

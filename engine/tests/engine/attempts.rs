@@ -182,3 +182,19 @@ fn events_carry_the_wait_the_attempts_and_the_processing_time() {
     ];
     assert_eq!(kinds, expected);
 }
+
+#[test]
+fn leaders_that_keep_changing_do_not_keep_a_dead_holders_lock_and_a_live_holder_loses_none() {
+    let mut world = World::new([queue("q", Order::BestEffort)]);
+    world.pass(10.0);
+    let ids = world.send("q", "dead live");
+    let held = world.take(with!(receive("q", 2), lock_duration: seconds(2.0)));
+    world.pass(1.0);
+    for round in 0..5 {
+        world.elect();
+        world.pass(3.0);
+        world.settle(&held[1], renew(None));
+        assert_eq!(world.get("q", ids[0]).state() == State::Locked, round == 0);
+        world.pass(1.0);
+    }
+}

@@ -302,3 +302,38 @@ fn a_bad_definition_is_refused() {
     invalid(apply([plain(), plain()], 0));
     invalid(ApplyRequest::default());
 }
+
+#[test]
+fn one_request_begins_a_bounded_number_of_waits_and_weighs_them() {
+    let steps = (0..50).map(|number| wait_step(&format!("w{number}"), "", None)).collect();
+    let mut world = World::alone([workflow("w", Order::BestEffort, steps, vec![])]);
+    let starting = |count| send("w", vec![message(""); count]);
+    assert!(world.weight(starting(200)) > 1 << 20);
+    world.refuses(starting(201), Code::InvalidArgument, "LIMIT_EXCEEDED");
+    world.call(starting(200)).unwrap();
+}
+
+#[test]
+fn filters_that_all_nearly_match_cost_one_search_for_like_notifications_and_are_bounded_for_others()
+{
+    let names: Vec<_> = (0..18).map(|number| format!("p{number:02}")).collect();
+    let pairs = |bits: u32| -> Vec<_> {
+        let chosen = names.iter().zip(0..).filter(|(_, bit)| bits >> bit & 1 == 1);
+        chosen.map(|(name, _)| (name.as_str(), "x")).collect()
+    };
+    let mut world = World::alone([]);
+    for bits in (0..1u32 << 18).filter(|bits| bits.count_ones() == 4).take(3000) {
+        world.call(subscribe("", &[pairs(bits), vec![("z", "never")]].concat())).unwrap();
+    }
+    let like =
+        |number: u32| note("", &[pairs(u32::MAX), vec![("id", &number.to_string())]].concat());
+    let unlike = |number: u32| note("", &pairs(!number));
+    let results = world.call(publish((0..1000).map(like).collect())).unwrap().results;
+    assert!(results.iter().all(|result| result.receipts.is_empty()));
+    world.refuses(
+        publish((0..1000).map(unlike).collect()),
+        Code::InvalidArgument,
+        "LIMIT_EXCEEDED",
+    );
+    assert_eq!(world.publish(note("", &[pairs(0b11111), vec![("z", "never")]].concat())).len(), 5);
+}
