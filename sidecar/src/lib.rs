@@ -7,6 +7,8 @@
 mod api;
 mod beat;
 mod clock;
+mod connections;
+mod descriptors;
 mod dial;
 mod gauges;
 pub mod heap;

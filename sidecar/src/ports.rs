@@ -7,17 +7,18 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::middleware::from_fn;
 use futures::{Stream, StreamExt, stream};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic_health::ServingStatus;
 
-use crate::api;
+use crate::connections::{Connection, Listener};
 use crate::dial::{CONNECTION_WINDOW_BYTES, STREAM_WINDOW_BYTES};
 use crate::probes::Probes;
 use crate::tls::Tls;
+use crate::{api, descriptors};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKES_MAX: usize = 512;
@@ -35,25 +36,14 @@ impl Port {
         Ok(Self { address: listener.local_addr()?, listener })
     }
 
-    fn connections(self) -> impl Stream<Item = TcpStream> {
-        stream::unfold(self.listener, async |listener| {
-            loop {
-                match listener.accept().await {
-                    Ok((tcp, _)) => {
-                        _ = tcp.set_nodelay(true);
-                        return Some((tcp, listener));
-                    }
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a connection");
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                    }
-                }
-            }
-        })
+    fn connections(self, connections_max: usize) -> impl Stream<Item = Connection> {
+        let listener = Listener::new(self.listener, connections_max);
+        stream::unfold(listener, async |listener| Some((listener.next().await, listener)))
     }
 
     pub fn serve_http(self, routes: axum::Router) {
-        tokio::spawn(axum::serve(self.listener, routes).into_future());
+        let listener = Listener::new(self.listener, descriptors::for_http());
+        tokio::spawn(axum::serve(listener, routes).into_future());
     }
 
     /// Adds health and reflection. The task ends once `stop` is cancelled and the last call is answered.
@@ -74,7 +64,8 @@ impl Port {
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let connections = self.connections().map(Ok::<_, std::io::Error>);
+        let connections =
+            self.connections(descriptors::for_applications()).map(Ok::<_, std::io::Error>);
         let server = server()
             .add_routes(routes)
             .serve_with_incoming_shutdown(connections, stop.cancelled_owned());
@@ -92,15 +83,16 @@ impl Port {
         let mut server = server()
             .http2_keepalive_interval(Some(Duration::from_secs(2)))
             .http2_keepalive_timeout(Some(Duration::from_secs(5)));
+        let connections = self.connections(descriptors::for_peers());
         let Some(tls) = tls else {
             tokio::spawn(
                 server
                     .add_routes(services)
-                    .serve_with_incoming(self.connections().map(Ok::<_, std::io::Error>)),
+                    .serve_with_incoming(connections.map(Ok::<_, std::io::Error>)),
             );
             return;
         };
-        let handshakes = self.connections().map(move |tcp| handshake(tls.clone(), tcp));
+        let handshakes = connections.map(move |tcp| handshake(tls.clone(), tcp));
         let connections = handshakes
             .buffer_unordered(HANDSHAKES_MAX)
             .filter_map(async |tls| tls.map(Ok::<_, std::io::Error>));
@@ -120,8 +112,11 @@ fn server() -> Server {
         .http2_max_pending_accept_reset_streams(Some(16_384))
 }
 
-async fn handshake(tls: Tls, tcp: TcpStream) -> Option<tokio_rustls::server::TlsStream<TcpStream>> {
-    let from = tcp.peer_addr().ok()?;
+async fn handshake(
+    tls: Tls,
+    tcp: Connection,
+) -> Option<tokio_rustls::server::TlsStream<Connection>> {
+    let from = tcp.peer;
     let accepted = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await.ok()?;
     accepted.inspect_err(|error| tracing::warn!(%from, "refused a peer connection: {error:#}")).ok()
 }

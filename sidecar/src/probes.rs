@@ -50,8 +50,14 @@ impl Probes {
         }
         if let Some((replica, _)) = &serving.replica {
             let raft = replica.metrics();
-            if raft.membership_config.get_node(&raft.id).is_none() {
+            if raft.membership_config.get_node(&raft.id).is_none()
+                || replica.host.removal.is_known()
+            {
                 return Err("not a member");
+            }
+            // It serves its own callers, but a disruption budget must not count it towards the quorum.
+            if serving.router.is_on_detour() {
+                return Err("cut off from the leader");
             }
             if replica.host.is_replaying()
                 || raft.cluster_committed.next_index()

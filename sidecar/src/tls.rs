@@ -13,6 +13,8 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
+use crate::connections::Connection;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Member,
@@ -93,7 +95,7 @@ impl Tls {
         Ok(connector.connect(ServerName::try_from(role::MEMBER)?, tcp).await?)
     }
 
-    pub async fn accept(&self, tcp: TcpStream) -> anyhow::Result<server::TlsStream<TcpStream>> {
+    pub async fn accept(&self, tcp: Connection) -> anyhow::Result<server::TlsStream<Connection>> {
         let Credentials { roots, chain, key } = self.load()?;
         let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider()).build()?;
         let mut config = ServerConfig::builder_with_provider(provider())

@@ -1,4 +1,5 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod cut_link;
 mod shim;
 mod short_run;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use inorder_chaos::{Fault, Options, run};
 
 /// `cargo test --workspace` builds it, one directory above this test's own program.
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     let built = || env::current_exe().unwrap().parent().unwrap().with_file_name("inorder");
     env::var_os("INORDER_BIN").map_or_else(built, PathBuf::from)
 }

@@ -4,6 +4,7 @@
 mod at_scale;
 mod catch_up;
 mod damage;
+mod descriptors;
 mod disk;
 mod first_apply;
 mod hung_disk;

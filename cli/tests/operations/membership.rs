@@ -149,6 +149,8 @@ async fn a_retired_disk_does_not_vote_and_rejoins_only_after_a_reset() {
     assert_no_quorum(&kept).await;
 
     leader.start().await;
+    state_becomes(&retired, MemberState::Removed).await;
+    assert_eq!(retired.status_of("/readyz").await, 503);
     let refusal = try_inorder(&cluster, &kept, &["cluster", "add", &address]).await.unwrap_err();
     assert!(refusal.contains("only an empty one can join"), "{refusal}");
     inorder(&cluster, &retired, &["cluster", "reset", "--yes"]).await;

@@ -168,3 +168,27 @@ async fn unread_deliveries_that_ride_on_settlements_are_bounded_and_keep_no_sett
     assert_overloaded(&readers.pop().unwrap().await.unwrap().unwrap_err());
     assert_eq!(complete(&mut queues(&node), &held).await, [Settled]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn clients_that_freeze_in_their_long_polls_keep_no_other_from_receiving() {
+    let cluster = builder("4Gi").dev().await;
+    let node = cluster.node(0);
+    let endpoint =
+        tonic::transport::Endpoint::try_from(format!("http://{}", node.address)).unwrap();
+    let mut polls = FuturesUnordered::new();
+    for _ in 0..2 {
+        let frozen =
+            Queues::new(endpoint.clone().initial_stream_window_size(1).connect().await.unwrap());
+        let poll = |mut api: Queues| async move {
+            receive(&mut api, "jobs", 1, Duration::from_secs(60)).await
+        };
+        polls.extend((0..100).map(|_| tokio::spawn(poll(frozen.clone()))));
+    }
+    fill(&node, "jobs", 0..120, 1 << 20).await;
+    // Each poll ends up with a reply that it cannot read, or with a refusal.
+    for _ in 0..150 {
+        assert_overloaded(&within("a refusal", polls.next()).await.unwrap().unwrap().unwrap_err());
+    }
+    let wait = Duration::from_secs(60);
+    assert_eq!(receive(&mut queues(&node), "jobs", 1, wait).await.unwrap().len(), 1);
+}

@@ -2,7 +2,8 @@
 //!
 //! A call is charged for its request before that is read, and for its reply until the last byte
 //! has left, so slow readers count too. Each kind of call has a pool of its own: a flood of sends
-//! or of receivers cannot keep a settlement out.
+//! or of receivers cannot keep a settlement out. A connection that does not read its replies gets
+//! no more deliveries long before the others would have none.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,6 +20,7 @@ use inorder_proto::internal::v1::Refusal;
 use tonic::{Code, Status};
 
 use super::screen::Screen;
+use crate::connections::Caller;
 use crate::refusals;
 
 const MIB: usize = 1 << 20;
@@ -61,9 +63,15 @@ impl Default for Budget {
 impl Budget {
     /// Receives that were let in together can still be answered together. Past the bound their
     /// messages go back to the queue.
-    pub fn room_for_deliveries(&self) -> Result<(), Refusal> {
+    pub fn room_for_deliveries(&self, caller: Option<&Caller>) -> Result<(), Refusal> {
         let pool = &self.receives;
-        let full = pool.bytes.load(Ordering::Relaxed) > pool.bytes_max + pool.bytes_max / 2;
+        let taken = pool.bytes.load(Ordering::Relaxed);
+        let unread = caller.map_or(0, |caller| caller.unread_bytes.load(Ordering::Relaxed));
+        // Each caller that stalls takes a third of what the ones before it left.
+        if unread > MIB.max(pool.bytes_max.saturating_sub(taken) / 2) {
+            return Err(refusals::overloaded("unread replies on this connection"));
+        }
+        let full = taken > pool.bytes_max + pool.bytes_max / 2;
         if full { Err(refusals::overloaded(pool.name)) } else { Ok(()) }
     }
 
@@ -108,6 +116,20 @@ impl Drop for Charge {
 struct Charged {
     data: Bytes,
     _charge: Charge,
+    caller: Caller,
+}
+
+impl Charged {
+    fn new(data: Bytes, pool: &Arc<Pool>, caller: Caller) -> Self {
+        caller.unread_bytes.fetch_add(data.len(), Ordering::Relaxed);
+        Self { _charge: Charge::new(pool, data.len()).0, data, caller }
+    }
+}
+
+impl Drop for Charged {
+    fn drop(&mut self) {
+        self.caller.unread_bytes.fetch_sub(self.data.len(), Ordering::Relaxed);
+    }
 }
 
 impl AsRef<[u8]> for Charged {
@@ -120,6 +142,7 @@ pub async fn admit(State(budget): State<Budget>, request: Request, next: Next) -
     let pool = budget.pool_of(request.uri().path());
     let reply_pool = budget.pool_for_replies(pool).clone();
     let (head, body) = request.into_parts();
+    let caller = Caller::of(&head.extensions).cloned().unwrap_or_default();
     let mut rest = body.into_data_stream();
     let mut start = Bytes::new();
     while start.len() < GRPC_HEADER_BYTES
@@ -160,9 +183,8 @@ pub async fn admit(State(budget): State<Budget>, request: Request, next: Next) -
     let response = next.run(Request::from_parts(head, body)).await;
     response.map(|body| {
         Body::new(body.map_frame(move |frame| {
-            frame.map_data(|data| {
-                Bytes::from_owner(Charged { _charge: Charge::new(&reply_pool, data.len()).0, data })
-            })
+            frame
+                .map_data(|data| Bytes::from_owner(Charged::new(data, &reply_pool, caller.clone())))
         }))
     })
 }

@@ -13,6 +13,7 @@ use inorder_proto::v1::*;
 use tonic::{Request, Response, Status};
 
 use super::budget::Budget;
+use crate::connections::Caller;
 use crate::metrics::Metrics;
 use crate::refusals;
 use crate::route::Router;
@@ -28,14 +29,28 @@ pub struct QueueApi {
 
 impl QueueApi {
     async fn call(&self, method: &'static str, command: Command) -> Result<Reply, Refusal> {
-        // Checked before, since what it settles cannot be taken back.
-        if let Command::Settle(SettleRequest { then_receive: Some(_), .. })
+        self.metrics.time_rpc(method, self.router.call(command, |_| Ok(()))).await
+    }
+
+    /// For the calls whose replies may hold deliveries.
+    async fn receiving<T>(
+        &self,
+        method: &'static str,
+        request: Request<T>,
+        command: fn(T) -> Command,
+    ) -> Result<Reply, Refusal> {
+        let caller = Caller::of(request.extensions()).cloned();
+        let has_room = || self.budget.room_for_deliveries(caller.as_ref());
+        let command = command(request.into_inner());
+        // Checked before too, since what a call settles cannot be taken back.
+        if let Command::Receive(_)
+        | Command::Settle(SettleRequest { then_receive: Some(_), .. })
         | Command::Commit(CommitRequest { then_receive: Some(_), .. }) = command
         {
-            self.budget.room_for_deliveries()?;
+            has_room()?;
         }
         let accept = |reply: &Reply| match reply {
-            Reply::Receive(got) if !got.deliveries.is_empty() => self.budget.room_for_deliveries(),
+            Reply::Receive(got) if !got.deliveries.is_empty() => has_room(),
             _ => Ok(()),
         };
         self.metrics.time_rpc(method, self.router.call(command, accept)).await
@@ -62,15 +77,15 @@ impl QueueService for QueueApi {
     }
 
     async fn receive(&self, request: Request<ReceiveRequest>) -> Answer<ReceiveResponse> {
-        answer!(Receive, self.call("Receive", Command::Receive(request.into_inner())))
+        answer!(Receive, self.receiving("Receive", request, Command::Receive))
     }
 
     async fn settle(&self, request: Request<SettleRequest>) -> Answer<SettleResponse> {
-        answer!(Settle, self.call("Settle", Command::Settle(request.into_inner())))
+        answer!(Settle, self.receiving("Settle", request, Command::Settle))
     }
 
     async fn commit(&self, request: Request<CommitRequest>) -> Answer<CommitResponse> {
-        answer!(Commit, self.call("Commit", Command::Commit(request.into_inner())))
+        answer!(Commit, self.receiving("Commit", request, Command::Commit))
     }
 
     async fn count(&self, request: Request<CountRequest>) -> Answer<CountResponse> {

@@ -4,8 +4,9 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use tonic::Status;
-use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
+use tonic::transport::server::TlsConnectInfo;
 
+use crate::connections::Caller;
 use crate::refusals;
 use crate::tls::Role;
 
@@ -27,10 +28,8 @@ fn may_call(role: Role, path: &str) -> bool {
 
 /// For a peer port with TLS. Leaves the [`Role`] in the request's extensions.
 pub async fn check_role(mut request: Request, next: Next) -> Response {
-    let chain = request
-        .extensions()
-        .get::<TlsConnectInfo<TcpConnectInfo>>()
-        .and_then(TlsConnectInfo::peer_certs);
+    let chain =
+        request.extensions().get::<TlsConnectInfo<Caller>>().and_then(TlsConnectInfo::peer_certs);
     let path = request.uri().path();
     let message = match chain.and_then(|chain| Role::of(chain.first()?)) {
         Some(role) if may_call(role, path) => {

@@ -22,7 +22,7 @@ use crate::leader::{Office, open_office};
 use crate::ports::Port;
 use crate::probes::{Probes, Serving};
 use crate::raft::{RaftApi, Replica};
-use crate::route::{ForwardApi, Router, follow_raft};
+use crate::route::{ForwardApi, Router, follow_raft, through_fellows};
 use crate::storage::{Damaged, DataDir};
 
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -103,8 +103,13 @@ pub async fn run_replica(
 
     let standing = admit(&dir, &dialer, &address).await?;
     let running = take_part(&standing, &options.mode, &probes)?;
-    let routes = match &running {
-        Some((replica, office)) => follow_raft(replica.clone(), office.clone()),
+    let forward = running.clone().map(|(replica, office)| ForwardApi {
+        direct: follow_raft(replica.clone(), office.clone()),
+        replica,
+        office,
+    });
+    let routes = match &forward {
+        Some(forward) => through_fellows(forward.replica.clone(), forward.direct.clone()),
         None => watch::channel(None).1,
     };
     let router = Router::new(routes, default_consumer());
@@ -123,7 +128,7 @@ pub async fn run_replica(
     };
     let services = api::services(router.clone(), probes.metrics.clone(), Some(cluster));
     if let Some(port) = peers {
-        port.serve_peers(with_peer_services(services.clone(), running.clone()), dialer.tls.clone());
+        port.serve_peers(with_peer_services(services.clone(), forward), dialer.tls.clone());
     }
     console.serve_http(inorder_console::routes(services.clone()));
     _ = probes.serving.set(Serving { router: router.clone(), replica: running.clone() });
@@ -188,10 +193,10 @@ async fn own_ending(standing: &Standing, dir: &DataDir, dialer: &Dialer) -> anyh
     }
 }
 
-fn with_peer_services(services: Routes, running: Option<(Replica, Office)>) -> Routes {
-    let Some((replica, office)) = running else { return services };
-    let raft = RaftServiceServer::new(RaftApi::new(replica.clone()));
-    let forward = ForwardServiceServer::new(ForwardApi { replica, office });
+fn with_peer_services(services: Routes, forward: Option<ForwardApi>) -> Routes {
+    let Some(forward) = forward else { return services };
+    let raft = RaftServiceServer::new(RaftApi::new(forward.replica.clone()));
+    let forward = ForwardServiceServer::new(forward);
     services
         .add_service(raft.max_decoding_message_size(PEER_MESSAGE_BYTES_MAX))
         .add_service(forward.max_decoding_message_size(PEER_MESSAGE_BYTES_MAX))

@@ -8,12 +8,15 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use inorder_proto::v1::Member;
 use openraft::async_runtime::WatchReceiver;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
-use super::link::{Greeted, Link};
+use super::detour::with_detours;
+use super::link::{Greeted, Link, Way};
 use super::{Route, Routes};
 use crate::dial::{Dialer, Pings};
 use crate::leader::Office;
@@ -22,6 +25,7 @@ use crate::recipient::Recipient;
 
 /// A search starts over, looking names up afresh, this often.
 const SEARCH_ROUND: Duration = Duration::from_secs(5);
+const DETOUR_PAUSE: Duration = Duration::from_millis(200);
 
 type Holder = watch::Sender<Option<Route>>;
 
@@ -86,7 +90,7 @@ async fn use_other_leader(holder: &Holder, replica: &Replica, id: u64, address: 
     let mut lost = None;
     let began = Instant::now();
     loop {
-        match Link::open(channel.clone(), Some(&recipient)).await {
+        match Link::open(channel.clone(), Some(&recipient), Way::Direct).await {
             Ok(Greeted::Leading(link)) => {
                 hold(holder, Route::There(Arc::new(link))).await;
                 lost = Some(Instant::now());
@@ -112,24 +116,75 @@ fn is_refused(status: &Status) -> bool {
     })
 }
 
-pub fn search_from(seeds: Vec<String>, dialer: Dialer) -> Routes {
-    let (holder, routes) = watch::channel(None);
-    tokio::spawn(async move {
-        let mut members = Vec::new();
-        let mut lost = Instant::now();
+/// A replica's `direct` routes, and detours through the other members.
+pub fn through_fellows(replica: Replica, direct: Routes) -> Routes {
+    let through = async |replica: &Replica, member: Member, lost| {
+        let recipient = Recipient::fellow_of(replica.host.dir.identity(), member.id);
+        let channel = replica.host.dialer.channel(&member.address, Pings::MEMBER);
         loop {
-            let round = search(&seeds, &members, &dialer, lost);
-            if let Ok((address, link)) = tokio::time::timeout(SEARCH_ROUND, round).await {
-                tracing::info!(address, "connected to the leader");
-                let addresses = link.addresses.clone();
-                hold(&holder, Route::There(Arc::new(link))).await;
-                members = addresses.borrow().clone();
-                tracing::info!(address, "lost the leader");
-                lost = Instant::now();
+            if let Ok(Greeted::Leading(link)) =
+                Link::open(channel.clone(), Some(&recipient), Way::Detour).await
+            {
+                return link;
+            }
+            sleep(pause_since(lost).max(DETOUR_PAUSE)).await;
+        }
+    };
+    with_detours(direct, move || {
+        let replica = replica.clone();
+        async move {
+            let lost = Instant::now();
+            loop {
+                let fellows = replica.members().into_iter().filter(|it| it.id != replica.host.id);
+                let mut asking: FuturesUnordered<_> =
+                    fellows.map(|it| through(&replica, it, lost)).collect();
+                tokio::select! {
+                    Some(link) = asking.next() => return link,
+                    () = sleep(SEARCH_ROUND) => {}
+                }
             }
         }
+    })
+}
+
+pub fn search_from(seeds: Vec<String>, dialer: Dialer) -> Routes {
+    let (holder, direct) = watch::channel(None);
+    let searcher = Arc::new(Searcher { seeds, dialer, members: Mutex::default() });
+    let for_detours = searcher.clone();
+    tokio::spawn(async move {
+        loop {
+            let (address, link) = searcher.find(Way::Direct).await;
+            tracing::info!(address, "connected to the leader");
+            hold(&holder, Route::There(Arc::new(link))).await;
+            tracing::info!(address, "lost the leader");
+        }
     });
-    routes
+    with_detours(direct, move || {
+        let searcher = for_detours.clone();
+        async move { searcher.find(Way::Detour).await.1 }
+    })
+}
+
+struct Searcher {
+    seeds: Vec<String>,
+    dialer: Dialer,
+    /// Where the members are, as the last link said.
+    members: Mutex<Option<watch::Receiver<Vec<String>>>>,
+}
+
+impl Searcher {
+    async fn find(&self, way: Way) -> (String, Link) {
+        let lost = Instant::now();
+        loop {
+            let members =
+                self.members.lock().as_ref().map(|it| it.borrow().clone()).unwrap_or_default();
+            let round = search(&self.seeds, &members, &self.dialer, lost, way);
+            if let Ok((address, link)) = tokio::time::timeout(SEARCH_ROUND, round).await {
+                *self.members.lock() = Some(link.addresses.clone());
+                return (address, link);
+            }
+        }
+    }
 }
 
 /// Asks every known address at once, so that a frozen member delays nothing.
@@ -138,6 +193,7 @@ async fn search(
     members: &[String],
     dialer: &Dialer,
     lost: Instant,
+    way: Way,
 ) -> (String, Link) {
     let (found, mut addresses) = mpsc::unbounded_channel();
     members.iter().for_each(|address| _ = found.send(address.clone()));
@@ -149,7 +205,7 @@ async fn search(
         tokio::select! {
             Some(()) = lookups.next() => {}
             Some(address) = addresses.recv() => if asked.insert(address.clone()) {
-                asking.push(ask(address, dialer, &found, lost));
+                asking.push(ask(address, dialer, &found, lost, way));
             },
             Some(leader) = asking.next() => return leader,
         }
@@ -173,11 +229,12 @@ async fn ask(
     dialer: &Dialer,
     found: &mpsc::UnboundedSender<String>,
     lost: Instant,
+    way: Way,
 ) -> (String, Link) {
     let channel = dialer.channel(&address, Pings::PROXY);
     let mut warned = false;
     loop {
-        match Link::open(channel.clone(), None).await {
+        match Link::open(channel.clone(), None, way).await {
             Ok(Greeted::Leading(link)) => return (address, link),
             Ok(Greeted::Following(addresses)) => {
                 addresses.into_iter().for_each(|address| _ = found.send(address))
@@ -206,7 +263,7 @@ mod tests {
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let address = socket.local_addr().unwrap().to_string();
         let channel = Dialer { tls: None }.channel(&address, Pings::MEMBER);
-        assert!(is_refused(&Link::open(channel, None).await.err().unwrap()));
+        assert!(is_refused(&Link::open(channel, None, Way::Direct).await.err().unwrap()));
         assert!(!is_refused(&Status::unavailable("timed out")));
     }
 }

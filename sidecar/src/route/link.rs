@@ -28,6 +28,7 @@ pub struct Link {
     requests: mpsc::Sender<ForwardRequest>,
     pending: Arc<Pending>,
     next_tag: AtomicU64,
+    pub way: Way,
     /// The highest that the leader supports.
     engine_version: u32,
     /// Where the members are, as the leader last said.
@@ -43,14 +44,32 @@ pub enum Greeted {
     Following(Vec<String>),
 }
 
+/// Whom a link may lead to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Direct,
+    /// Also to a member that passes calls on to the leader.
+    Detour,
+}
+
+/// The metadata that asks for [`Way::Detour`].
+pub const DETOUR: &str = "inorder-detour";
+
 impl Link {
-    pub async fn open(channel: Channel, recipient: Option<&Recipient>) -> Result<Greeted, Status> {
+    pub async fn open(
+        channel: Channel,
+        recipient: Option<&Recipient>,
+        way: Way,
+    ) -> Result<Greeted, Status> {
         let (requests, outgoing) = mpsc::channel(256);
         let outgoing = ReceiverStream::new(outgoing);
-        let request = match recipient {
+        let mut request = match recipient {
             Some(recipient) => recipient.address(outgoing),
             None => Request::new(outgoing),
         };
+        if way == Way::Detour {
+            request.metadata_mut().insert(DETOUR, 1.into());
+        }
         let mut client =
             ForwardServiceClient::new(channel).max_decoding_message_size(PEER_MESSAGE_BYTES_MAX);
         let greet = async {
@@ -69,7 +88,7 @@ impl Link {
         let (pending, next_tag, closed) = Default::default();
         let (members, addresses) = watch::channel(greeting.addresses);
         let engine_version = greeting.supported_engine_version;
-        let link = Link { requests, pending, next_tag, engine_version, addresses, closed };
+        let link = Link { requests, pending, next_tag, way, engine_version, addresses, closed };
         tokio::spawn(deliver(responses, link.pending.clone(), members, link.closed.clone()));
         Ok(Greeted::Leading(link))
     }

@@ -3,6 +3,7 @@
 //! A call keeps its session and sequence through every attempt, and the engine answers a repeat
 //! from its record, so a call takes effect once.
 
+mod detour;
 mod finder;
 mod link;
 mod service;
@@ -21,8 +22,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::finder::{follow_raft, search_from};
-use self::link::Link;
+pub use self::finder::{follow_raft, search_from, through_fellows};
+use self::link::{Link, Way};
 pub use self::service::ForwardApi;
 use crate::leader::Leader;
 use crate::refusals;
@@ -82,6 +83,10 @@ impl Router {
 
     pub fn has_leader(&self) -> bool {
         self.routes.borrow().as_ref().is_some_and(|route| !route.closed().is_cancelled())
+    }
+
+    pub fn is_on_detour(&self) -> bool {
+        matches!(&*self.routes.borrow(), Some(Route::There(link)) if link.way == Way::Detour)
     }
 
     /// If the future is dropped, or `accept` refuses the reply, the locks that the call took are freed.
@@ -147,8 +152,9 @@ impl Router {
         let mut give_up = Instant::now() + PATIENCE;
         let mut repeat = false;
         loop {
-            let route =
-                timeout_at(give_up, self.route()).await.map_err(|_| refusals::no_quorum())?;
+            let route = timeout_at(give_up, open_route(&self.routes))
+                .await
+                .map_err(|_| refusals::no_quorum())?;
             let began = Instant::now();
             let wait = wait_until.saturating_duration_since(began);
             let task =
@@ -179,15 +185,15 @@ impl Router {
             }
         }
     }
+}
 
-    async fn route(&self) -> Route {
-        let mut routes = self.routes.clone();
-        let open = routes
-            .wait_for(|route| route.as_ref().is_some_and(|route| !route.closed().is_cancelled()));
-        match open.await.ok().and_then(|route| route.clone()) {
-            Some(route) => route,
-            None => std::future::pending().await,
-        }
+async fn open_route(routes: &Routes) -> Route {
+    let mut routes = routes.clone();
+    let open =
+        routes.wait_for(|route| route.as_ref().is_some_and(|route| !route.closed().is_cancelled()));
+    match open.await.ok().and_then(|route| route.clone()) {
+        Some(route) => route,
+        None => std::future::pending().await,
     }
 }
 

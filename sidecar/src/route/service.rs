@@ -1,4 +1,5 @@
-//! The leader's end of a link: performs the tasks that other sidecars forward.
+//! The far end of a link: the leader performs the tasks that other sidecars forward, and on a detour
+//! another member passes them on.
 
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::leader::{Leader, Office, is_application_task, is_known};
+use super::link::DETOUR;
+use super::{Route, Routes};
+use crate::leader::{Office, is_application_task, is_known};
 use crate::raft::Replica;
 use crate::recipient::Recipient;
 use crate::refusals;
@@ -29,6 +32,8 @@ const TASKS_FOR_WAITING_GETS_MAX: usize = TASKS_PER_LINK_MAX / 2;
 pub struct ForwardApi {
     pub replica: Replica,
     pub office: Office,
+    /// This member's own, with no detours.
+    pub direct: Routes,
 }
 
 type Responses = mpsc::Sender<Result<ForwardResponse, Status>>;
@@ -47,13 +52,15 @@ impl ForwardService for ForwardApi {
         let is_client = request.extensions().get::<Role>() == Some(&Role::Client);
         let mut office = self.office.clone();
         _ = tokio::time::timeout(OFFICE_WAIT, office.wait_for(Option::is_some)).await;
-        let leader = office.borrow().clone();
+        let onward =
+            self.direct.borrow().clone().filter(|_| request.metadata().contains_key(DETOUR));
+        let leader = office.borrow().clone().map(Route::Here).or(onward);
         let (responses, stream) = mpsc::channel(256);
         let mut changes = self.replica.raft.server_metrics();
         _ = responses.try_send(Ok(greeting(&self.replica, leader.is_some())));
         if let Some(leader) = leader {
             let (replica, requests) = (self.replica.clone(), request.into_inner());
-            tokio::spawn(leader.closed.clone().run_until_cancelled_owned(async move {
+            tokio::spawn(leader.closed().clone().run_until_cancelled_owned(async move {
                 // A proxy may outlive every member that it was first told of.
                 let announce = async {
                     while changes.changed().await.is_ok() {
@@ -77,7 +84,7 @@ fn greeting(replica: &Replica, leading: bool) -> ForwardResponse {
 }
 
 async fn serve(
-    leader: &Leader,
+    leader: &Route,
     mut requests: Streaming<ForwardRequest>,
     responses: &Responses,
     is_client: bool,
@@ -111,7 +118,7 @@ fn admit(task: Task, is_client: bool, running: usize) -> Result<Task, Refusal> {
     Ok(task)
 }
 
-async fn perform(leader: &Leader, tag: u64, task: Result<Task, Refusal>) -> ForwardResponse {
+async fn perform(leader: &Route, tag: u64, task: Result<Task, Refusal>) -> ForwardResponse {
     let outcome = match task {
         Ok(task) => leader.perform(task).await,
         Err(refusal) => refusals::outcome(refusal),

@@ -26,7 +26,7 @@ fn common(create: bool, mut tables: BlockBasedOptions) -> Options {
     options.set_write_buffer_manager(&MEMTABLES);
     options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_compression_type(DBCompressionType::None);
-    options.set_max_open_files(400);
+    options.set_max_open_files(crate::descriptors::for_tables() as i32);
     options.set_max_manifest_file_size(8 * MIB);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(2);
