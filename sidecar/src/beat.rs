@@ -7,8 +7,10 @@ use tokio::time::{Instant, sleep_until};
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-/// Sleeps until the next multiple of `period`. Choose a multiple of 200 ms.
-pub async fn next(period: Duration) {
+/// Sleeps until the next multiple of `period`. Choose a multiple of 200 ms. Returns how late it woke.
+pub async fn next(period: Duration) -> Duration {
     let beats = START.elapsed().as_millis() / period.as_millis() + 1;
-    sleep_until(*START + Duration::from_millis((beats * period.as_millis()) as u64)).await;
+    let due = *START + Duration::from_millis((beats * period.as_millis()) as u64);
+    sleep_until(due).await;
+    due.elapsed()
 }

@@ -14,6 +14,8 @@ mod gauges;
 pub mod heap;
 mod leader;
 mod metrics;
+mod pace;
+mod paced_runtime;
 mod ports;
 mod probes;
 mod process;

@@ -14,7 +14,9 @@ use openraft::impls::leader_id_adv::LeaderId;
 use openraft::type_config::alias;
 use openraft::{BasicNode, EntryPayload};
 
-openraft::declare_raft_types!(pub Types: D = EncodedBatch, R = Applied);
+use crate::paced_runtime::PacedRuntime;
+
+openraft::declare_raft_types!(pub Types: D = EncodedBatch, R = Applied, AsyncRuntime = PacedRuntime);
 
 pub type LogId = alias::LogIdOf<Types>;
 pub type Vote = alias::VoteOf<Types>;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::{Cluster, Node};
 
 impl Cluster {
-    /// Adds `delay` to each fsync of the prepared replicas, and allows [`Node::hang_disk`].
+    /// Adds `delay` to each fsync of the prepared replicas, and allows [`Node::slow_disk`] and [`Node::hang_disk`].
     pub fn slow_disks(&self, delay: Duration) {
         let dir = self.dir().canonicalize().unwrap();
         fs::write(dir.join("slow_disk.c"), include_str!("slow_disk.c")).unwrap();
@@ -17,13 +17,24 @@ impl Cluster {
         assert!(cc.status().unwrap().success(), "{cc:?}");
         for node in self.replicas() {
             node.set_env("LD_PRELOAD", dir.join("slow_disk.so"));
-            node.set_env("SLOW_DISK_MICROS", delay.as_micros().to_string());
+            node.set_env("SLOW_DISK_DELAY", node.delay_link());
+            node.slow_disk(delay);
             node.set_env("SLOW_DISK_HANGS", node.hang_file());
         }
     }
 }
 
 impl Node {
+    pub fn slow_disk(&self, delay: Duration) {
+        let draft = self.log_path.with_extension("draft");
+        std::os::unix::fs::symlink(delay.as_micros().to_string(), &draft).unwrap();
+        fs::rename(draft, self.delay_link()).unwrap();
+    }
+
+    fn delay_link(&self) -> PathBuf {
+        self.log_path.with_extension("delay")
+    }
+
     pub fn hang_disk(&self) {
         fs::write(self.hang_file(), "").unwrap();
     }

@@ -20,8 +20,8 @@ const RESTART_LIMIT: Duration = Duration::from_secs(120);
 
 /// Set aside the data of the replica at --addr, and restart it empty with a new id. Asks first.
 ///
-/// It is for a damaged, copied or removed replica, and refused for a member that works. Afterwards
-/// bring it back with `inorder cluster replace` or `add`.
+/// It is for a damaged, copied, removed or superseded replica, and refused for a member that works.
+/// Afterwards bring it back with `inorder cluster replace` or `add`.
 #[derive(clap::Args)]
 pub struct Reset {
     /// Do not ask.
@@ -70,7 +70,7 @@ impl Recover {
         }
         if !self.yes {
             confirm::ask(&format!(
-                "{} The other members must never run again as they are.",
+                "{} The other members stop for good if they return.",
                 risk(&old, &kept)
             ))?;
         }

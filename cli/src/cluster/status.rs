@@ -29,9 +29,10 @@ impl Status {
         }
         let remedy = match replica.state() {
             MemberState::Empty => "form one with `inorder cluster init`, or `add` it to one",
-            MemberState::Damaged | MemberState::Copied | MemberState::Removed => {
-                "see `inorder cluster reset --help`"
-            }
+            MemberState::Damaged
+            | MemberState::Copied
+            | MemberState::Removed
+            | MemberState::Superseded => "see `inorder cluster reset --help`",
             _ => match leaders_view(&sidecar).await {
                 Ok(cluster) => return print_cluster(&cluster, options),
                 Err(error) => {

@@ -1,5 +1,6 @@
 //! Backups of a live cluster, and recovery from one survivor. Both start a new incarnation.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use inorder_proto::v1::settle_result::Status::LockLost;
@@ -148,4 +149,64 @@ async fn one_survivor_recovers_all_that_it_had_logged() {
     inorder(&cluster, &survivor, &recover).await;
     assert_eq!(total(&survivor, "jobs").await, 1);
     assert_new_incarnation(&cluster, &survivor, &locks, last_id).await;
+}
+
+/// The survivor, recovered, and the two that were given up for lost.
+async fn recovered(cluster: &Cluster) -> [Arc<Node>; 3] {
+    let [survivor, lost @ ..] = [0, 1, 2].map(|index| cluster.node(index));
+    make_leader(&survivor).await;
+    fill(&survivor, "backlog", 0..MESSAGES, 100).await;
+    lost.iter().for_each(|node| node.kill());
+    until("a recovery", || async {
+        try_inorder(cluster, &survivor, &["cluster", "recover", "--yes"]).await.is_ok()
+    })
+    .await;
+    let [first, second] = lost;
+    [survivor, first, second]
+}
+
+#[tokio::test]
+async fn an_old_majority_that_returns_after_a_recovery_stops_for_good() {
+    let cluster = builder("1Gi").start().await;
+    let [survivor, old @ ..] = recovered(&cluster).await;
+    for node in &old {
+        node.start().await;
+    }
+    for node in &old {
+        state_becomes(node, MemberState::Superseded).await;
+    }
+    survivor.kill();
+    old[0].restart().await;
+    assert!(old[0].await_member().await.detail.contains("a recovery has replaced"));
+    assert_eq!(old[0].status_of("/readyz").await, 503);
+
+    survivor.start().await;
+    inorder(&cluster, &old[0], &["cluster", "reset", "--yes"]).await;
+    inorder(&cluster, &survivor, &["cluster", "add", &old[0].peer_address.to_string()]).await;
+    assert_eq!(
+        old[0].await_member().await.superseded_cluster_ids,
+        [old[1].await_member().await.cluster_id]
+    );
+}
+
+#[tokio::test]
+async fn a_proxy_never_goes_back_to_an_old_majority_that_has_not_heard() {
+    let cluster = builder("1Gi").start().await;
+    let proxy = cluster.add_proxy().await;
+    let [survivor, old @ ..] = recovered(&cluster).await;
+    proxy.client().send("jobs", "to the new cluster").await.unwrap();
+    survivor.kill();
+    for node in &old {
+        node.start().await;
+    }
+    old[0].wait_ready().await;
+    until("the proxy to meet them", || async { proxy.log().contains("a recovery has replaced") })
+        .await;
+    assert_eq!(proxy.status_of("/readyz").await, 503);
+
+    survivor.start().await;
+    for node in &old {
+        state_becomes(node, MemberState::Superseded).await;
+    }
+    assert_eq!(total(&proxy, "jobs").await, 1);
 }

@@ -80,7 +80,8 @@ fn is_ready(status: &QueueSetStatus) -> bool {
 }
 
 fn is_electing(observation: &Observation, plan: &Plan, before: &QueueSetStatus) -> bool {
-    let cannot_vote = [MemberState::Empty, MemberState::Damaged, MemberState::Copied];
+    let cannot_vote =
+        [MemberState::Empty, MemberState::Damaged, MemberState::Copied, MemberState::Superseded];
     let slots = observation.slots.iter().filter(|slot| {
         slot.report.as_ref().is_none_or(|report| !cannot_vote.contains(&report.state()))
     });

@@ -29,6 +29,8 @@ const LEADER_CHECK: Duration = Duration::from_secs(2);
 
 const REMOVED: &str =
     "its cluster no longer lists it; stop it, or empty it with `inorder cluster reset`";
+const COPIED: &str = "its data directory is a copy, which may be out of date";
+pub const SUPERSEDED: &str = "a recovery has replaced its cluster; empty it with `inorder cluster reset`, and add it to the new one";
 const NO_QUORUM: &str = "it was elected, but no majority answers it";
 
 /// Whether this replica takes part in Raft.
@@ -37,6 +39,7 @@ pub enum Standing {
     Running(Replica),
     Damaged(String),
     Copied(Holdings),
+    Superseded(Holdings),
 }
 
 #[derive(Clone)]
@@ -62,6 +65,7 @@ impl ClusterApi {
             supported_engine_version: ENGINE_VERSION,
             copy_id: self.dir.copy_id(),
             accepted_copy_ids: identity.accepted_copy_ids,
+            superseded_cluster_ids: identity.superseded_cluster_ids,
             ..Default::default()
         };
         match &self.standing {
@@ -69,9 +73,13 @@ impl ClusterApi {
                 member.set_state(MemberState::Damaged);
                 member.detail.clone_from(reason);
             }
-            Standing::Copied(holdings) => {
-                member.set_state(MemberState::Copied);
-                member.detail = "its data directory is a copy, which may be out of date".into();
+            Standing::Copied(holdings) | Standing::Superseded(holdings) => {
+                let (state, detail) = match self.standing {
+                    Standing::Copied(_) => (MemberState::Copied, COPIED),
+                    _ => (MemberState::Superseded, SUPERSEDED),
+                };
+                member.set_state(state);
+                member.detail = detail.into();
                 member.members.clone_from(&holdings.members);
                 member.last_log_term = holdings.last_log_term;
                 member.last_log_index = holdings.last_log_index;
@@ -287,7 +295,7 @@ impl ClusterService for ClusterApi {
         let request = request.into_inner();
         self.describe_if_named(request.id)?;
         let holdings = match &self.standing {
-            Standing::Copied(holdings) => holdings.clone(),
+            Standing::Copied(holdings) | Standing::Superseded(holdings) => holdings.clone(),
             _ => self.running().map(|replica| {
                 Holdings::of(&replica.host.log, &replica.host.state, replica.members())
             })?,

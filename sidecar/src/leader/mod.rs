@@ -203,7 +203,7 @@ async fn lead(
 async fn quorum_lost(replica: &Replica) {
     let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
     // A new leader has not been answered yet.
-    tokio::time::sleep(lease / 4).await;
+    tokio::time::sleep(crate::pace::stretched(lease / 4) + 2 * crate::pace::delay()).await;
     loop {
         crate::beat::next(lease / 3).await;
         if !replica.has_quorum() {

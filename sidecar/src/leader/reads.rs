@@ -61,7 +61,7 @@ impl Leader {
         let membership = raft.metrics().borrow_watched().membership_config.clone();
         let confirmed = host.confirmations.by_quorum(host.id, membership.get_joint_config(), began);
         let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
-        timeout(lease, confirmed).await.map_err(dropped)
+        timeout(crate::pace::stretched(lease), confirmed).await.map_err(dropped)
     }
 
     pub(super) async fn query(&self, query: Query, wait: Duration) -> Result<Reply, Failure> {

@@ -29,8 +29,11 @@ async fn open(dir: &Arc<DataDir>, dialer: &Dialer, address: &str) -> anyhow::Res
         storage::reincarnate(dir, address).await?;
     }
     let (mut log, mut machine) = storage::open(dir)?;
+    let own = dir.identity();
+    if own.superseded_cluster_ids.contains(&own.cluster_id) {
+        return Ok(Standing::Superseded(Holdings::read(&mut log, &mut machine).await?));
+    }
     if dir.is_copy() {
-        let own = dir.identity();
         let holdings = Holdings::read(&mut log, &mut machine).await?;
         if holdings.members.iter().any(|member| member.voter && member.id != own.member_id) {
             return Ok(Standing::Copied(holdings));

@@ -141,7 +141,7 @@ pub async fn run_replica(
             tokio::time::sleep(Duration::from_millis(100)).await;
             return Ok(Ending::Restart);
         }
-        ending = own_ending(&standing, &dir, &dialer) => return ending,
+        ending = own_ending(&standing, &dir, &dialer, &router) => return ending,
     };
     tracing::info!("stopping");
     if let Some((replica, _)) = running.as_ref().filter(|(_, office)| office.borrow().is_some()) {
@@ -179,17 +179,27 @@ fn take_part(
         (Standing::Damaged(reason), _) => bail!(Damaged(reason.clone())),
         (Standing::Copied(_), Mode::Member { .. }) => tracing::error!("{COPIED}"),
         (Standing::Copied(_), Mode::Alone { .. }) => bail!(COPIED),
+        (Standing::Superseded(_), Mode::Member { .. }) => tracing::error!("{}", api::SUPERSEDED),
+        (Standing::Superseded(_), Mode::Alone { .. }) => bail!(api::SUPERSEDED),
     }
     Ok(None)
 }
 
-async fn own_ending(standing: &Standing, dir: &DataDir, dialer: &Dialer) -> anyhow::Result<Ending> {
+async fn own_ending(
+    standing: &Standing,
+    dir: &DataDir,
+    dialer: &Dialer,
+    router: &Router,
+) -> anyhow::Result<Ending> {
     match standing {
-        Standing::Running(replica) => Err(replica.failure().await),
+        Standing::Running(replica) => tokio::select! {
+            failure = replica.failure() => Err(failure),
+            recorded = replica.superseded(|| router.has_leader()) => Ok(recorded.map(|()| Ending::Restart)?),
+        },
         Standing::Copied(holdings) => {
             accept_if_all_moved(dir, dialer, holdings).await.map(|()| Ending::Restart)
         }
-        Standing::Damaged(_) => std::future::pending().await,
+        Standing::Damaged(_) | Standing::Superseded(_) => std::future::pending().await,
     }
 }
 

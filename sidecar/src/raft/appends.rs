@@ -14,9 +14,11 @@ use openraft::errors::Unreachable;
 use openraft::network::{NetStreamAppend, RPCOption};
 use openraft::raft::{AppendEntriesRequest, StreamAppendError, StreamAppendResult};
 use parking_lot::Mutex;
+use tonic::Status;
 
 use super::network::{Peer, RpcResult, unreachable};
 use super::{Contact, Host};
+use crate::pace;
 use crate::types::{Types, Wire};
 
 impl NetStreamAppend<Types> for Peer {
@@ -28,17 +30,22 @@ impl NetStreamAppend<Types> for Peer {
     where
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
-        let host = self.host.clone();
+        let (host, is_heartbeat) = (self.host.clone(), self.is_for_heartbeats);
         let mut requests = requests.map(move |request| pb::AppendRequest {
             vote: Some(request.vote.to_proto()),
             previous: request.prev_log_id.to_proto(),
             entries: request.entries.iter().map(Wire::to_proto).collect(),
             committed: request.leader_commit.to_proto(),
             time_micros: host.clock.time_micros(),
+            delay_micros: pace::delay().as_micros() as u64,
+            previous_was_acknowledged: is_heartbeat,
         });
         async move {
             // openraft backs off inside this stream, so a dead member is not dialled in a loop.
             let Some(first) = requests.next().await else { return Ok(stream::empty().boxed()) };
+            if is_heartbeat {
+                return Ok(stream::iter([Ok(self.heartbeat(first).await?)]).boxed());
+            }
             let matched_end = Arc::new(AtomicU64::new(first.previous.map_or(0, |id| id.index + 1)));
             let outrun = outrun(self.host.clone(), matched_end.clone());
             // Word of a commit can wait for the next entry or heartbeat, which halves the messages.
@@ -52,12 +59,8 @@ impl NetStreamAppend<Types> for Peer {
                 self.client.append(self.recipient.address(requests)).await.map_err(unreachable)?;
             let results = responses.into_inner().map(move |response| {
                 let _ends_requests = &loan;
-                let result = self.read_response(response.map_err(unreachable)?);
-                if let Ok(asked_at) = send_times.try_recv()
-                    && !matches!(result, Err(StreamAppendError::HigherVote(_)))
-                {
-                    self.host.confirmations.record(self.recipient.member_id, asked_at);
-                }
+                let result =
+                    self.read_response(response.map_err(unreachable)?, send_times.try_recv().ok());
                 if let Ok(Some(matched)) = result {
                     matched_end.store(matched.index + 1, Ordering::Relaxed);
                 }
@@ -111,9 +114,32 @@ impl Drop for Loan {
 }
 
 impl Peer {
-    fn read_response(&self, response: pb::AppendResponse) -> StreamAppendResult<Types> {
+    async fn heartbeat(&self, request: pb::AppendRequest) -> RpcResult<StreamAppendResult<Types>> {
+        let (mut client, asked_at) = (self.client.clone(), Instant::now());
+        let request = self.recipient.address(stream::iter([request]));
+        let call = async move {
+            let mut responses = client.append(request).await?.into_inner();
+            let response = responses.message().await?;
+            // Read to its end, since a stream that is dropped is reset.
+            responses.trailers().await?;
+            response.ok_or_else(|| Status::unavailable("the member did not answer"))
+        };
+        let response = self.host.timed(self.recipient.member_id, call).await;
+        Ok(self.read_response(response.map_err(unreachable)?, Some(asked_at)))
+    }
+
+    fn read_response(
+        &self,
+        response: pb::AppendResponse,
+        asked_at: Option<Instant>,
+    ) -> StreamAppendResult<Types> {
         let contact = Contact { at: Instant::now(), report: response.report.unwrap_or_default() };
         self.host.contacts.lock().insert(self.recipient.member_id, contact);
+        if let Some(asked_at) =
+            asked_at.filter(|_| !matches!(response.result, Some(Appended::HigherVote(_))))
+        {
+            self.host.confirmations.record(self.recipient.member_id, asked_at);
+        }
         match response.result {
             None => Ok(None),
             Some(Appended::Matched(id)) => Ok(Some(Wire::from_proto(id))),

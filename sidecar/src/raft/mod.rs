@@ -5,7 +5,9 @@ mod confirmations;
 mod network;
 mod removal;
 mod replay;
+mod round_trips;
 mod service;
+mod succession;
 mod trimming;
 
 use std::collections::BTreeMap;
@@ -23,14 +25,17 @@ use parking_lot::Mutex;
 
 use self::confirmations::Confirmations;
 use self::removal::Removal;
+use self::round_trips::RoundTrips;
 pub use self::service::RaftApi;
 use crate::clock::Clock;
 use crate::dial::Dialer;
+use crate::pace;
 use crate::storage::{DataDir, Log, Machine, SharedState};
 use crate::types::{Types, members_of};
 
 /// A follower waits out the leader's lease, which is the maximum, and then its own timeout. A
 /// silent leader is so replaced in 1.0 to 1.2 s, and in under 2 s even if a first round fails.
+/// These are on the clock of [`pace`].
 const ELECTION_TIMEOUT_MIN_MILLIS: u64 = 400;
 pub const ELECTION_TIMEOUT_MAX_MILLIS: u64 = 600;
 /// openraft wakes five times in each, which is most of what an idle replica costs.
@@ -47,6 +52,7 @@ pub struct Host {
     pub log: Log,
     pub state: SharedState,
     pub confirmations: Confirmations,
+    round_trips: RoundTrips,
     pub removal: Removal,
     disk_full: AtomicBool,
     /// The last answer of each member that this one has led.
@@ -140,6 +146,7 @@ impl Replica {
             log: log.clone(),
             state: machine.shared(),
             confirmations: Confirmations::default(),
+            round_trips: RoundTrips::default(),
             removal: Removal::default(),
             contacts: Mutex::default(),
             sent_snapshot: Mutex::default(),
@@ -150,6 +157,7 @@ impl Replica {
             .await?;
         let replica = Self { raft, host };
         replica.finish_founding().await?;
+        tokio::spawn(replica.clone().keep_pace());
         tokio::spawn(trimming::run(replica.clone()));
         tokio::spawn(replica.clone().hold_back_candidacy());
         tokio::spawn(replica.clone().watch_for_removal());
@@ -214,9 +222,11 @@ impl Replica {
             .await;
         let mut others = metrics.membership_config.voter_ids().filter(|id| *id != leader_id);
         if let Some(rank) = others.position(|id| id == self.host.id).filter(|_| self.may_stand()) {
-            tokio::time::sleep(TURN / 4 + TURN * rank as u32).await;
+            // A round of voting takes an fsync at each end, and a second round would undo it.
+            let turn = TURN.max(3 * pace::delay());
+            tokio::time::sleep(TURN / 4 + turn * rank as u32).await;
             _ = self.raft.trigger().elect(true).await;
-            tokio::time::sleep(TURN).await;
+            tokio::time::sleep(turn).await;
         }
     }
 

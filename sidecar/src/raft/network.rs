@@ -45,6 +45,7 @@ impl Network {
             client: RaftServiceClient::new(channel),
             recipient: Recipient::fellow_of(self.host.dir.identity(), id),
             host: self.host.clone(),
+            is_for_heartbeats: false,
         }
     }
 }
@@ -61,7 +62,10 @@ impl RaftNetworkFactory<Types> for Network {
     }
 
     async fn new_heartbeat_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        self.peer(id, self.host.dialer.channel(&node.addr, Pings::MEMBER))
+        Peer {
+            is_for_heartbeats: true,
+            ..self.peer(id, self.host.dialer.channel(&node.addr, Pings::MEMBER))
+        }
     }
 }
 
@@ -69,6 +73,7 @@ pub struct Peer {
     pub(super) client: RaftServiceClient<Channel>,
     pub(super) recipient: Recipient,
     pub(super) host: Arc<Host>,
+    pub(super) is_for_heartbeats: bool,
 }
 
 pub(super) fn unreachable(status: Status) -> Unreachable<Types> {
@@ -91,7 +96,9 @@ impl Peer {
             pre_vote,
             handover: request.leadership_transfer,
         };
-        let response = self.client.request_vote(self.recipient.address(request)).await;
+        let (mut client, request) = (self.client.clone(), self.recipient.address(request));
+        let call = async move { client.request_vote(request).await };
+        let response = self.host.timed(self.recipient.member_id, call).await;
         let response = response.map_err(unreachable)?.into_inner();
         if self.host.clock.time_micros() == 0 {
             self.host.clock.follow(response.time_micros);

@@ -1,6 +1,7 @@
 //! Raft's calls from other members.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, future};
@@ -13,6 +14,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Replica;
+use crate::pace::{self, Source};
 use crate::recipient::Recipient;
 use crate::refusals;
 use crate::storage::archive::PieceReader;
@@ -21,7 +23,7 @@ use crate::types::{Vote, Wire};
 
 pub struct RaftApi {
     replica: Replica,
-    /// One snapshot is staged at a time, which bounds memory and disk.
+    /// One snapshot is staged or installed at a time, which bounds memory and disk.
     staging: Arc<Semaphore>,
 }
 
@@ -40,6 +42,7 @@ impl RaftApi {
                 tracing::info!(cluster = recipient.cluster_id, "joined a cluster");
                 identity.cluster_id.clone_from(&recipient.cluster_id);
                 identity.incarnation = recipient.incarnation;
+                identity.superseded_cluster_ids.clone_from(&recipient.superseded_cluster_ids);
             }
             recipient.check(identity)
         });
@@ -64,12 +67,25 @@ impl RaftService for RaftApi {
         &self,
         request: Request<Streaming<pb::AppendRequest>>,
     ) -> Result<Response<Self::AppendStream>, Status> {
-        let replica = self.replica.clone();
+        let (replica, staging) = (self.replica.clone(), self.staging.clone());
         let requests = self.admit(request)?.scan((), move |(), request| {
             future::ready(request.ok().and_then(|request| {
                 replica.host.removal.hear_leader();
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
+                    pace::note(Source::Group, Duration::from_micros(request.delay_micros));
+                }
+                // Installing a snapshot may cut the log before it replaces the state.
+                if request.previous_was_acknowledged
+                    && staging.available_permits() > 0
+                    && let Some(previous) = request.previous
+                {
+                    let applied_end = replica.host.state.applied_end();
+                    replica.host.log.stop_if_forgotten(
+                        previous.index,
+                        Vote::from_proto(request.vote?),
+                        applied_end,
+                    );
                 }
                 Some(AppendEntriesRequest {
                     vote: Vote::from_proto(request.vote?),
@@ -122,7 +138,8 @@ impl RaftService for RaftApi {
         let mut requests = self.admit(request)?;
         let mut next = requests.message().await?;
         let vote = required_vote(next.as_ref().and_then(|first| first.vote))?;
-        let permit = self.staging.clone().acquire_owned().await.map_err(stopped)?;
+        let permit = Arc::new(self.staging.clone().acquire_owned().await.map_err(stopped)?);
+        let _until_installed = permit.clone();
         tracing::info!("receiving a snapshot");
         let (sender, pieces) = mpsc::channel(2);
         let dir = self.replica.host.dir.clone();

@@ -1,6 +1,5 @@
-//! Keeps a route to the leader open. A replica hears from Raft who leads; a proxy asks around.
+//! Keeps a replica's route to the leader open. A replica hears from Raft who leads.
 
-use std::collections::BTreeSet;
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
@@ -10,32 +9,31 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use inorder_proto::v1::Member;
 use openraft::async_runtime::WatchReceiver;
-use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
 use super::detour::with_detours;
 use super::link::{Greeted, Link, Way};
 use super::{Route, Routes};
-use crate::dial::{Dialer, Pings};
+use crate::dial::Pings;
 use crate::leader::Office;
 use crate::raft::Replica;
 use crate::recipient::Recipient;
 
 /// A search starts over, looking names up afresh, this often.
-const SEARCH_ROUND: Duration = Duration::from_secs(5);
+pub const SEARCH_ROUND: Duration = Duration::from_secs(5);
 const DETOUR_PAUSE: Duration = Duration::from_millis(200);
 
 type Holder = watch::Sender<Option<Route>>;
 
 /// Quick while a handover or an election may be ending, and slow in a long outage.
-fn pause_since(lost: Instant) -> Duration {
+pub fn pause_since(lost: Instant) -> Duration {
     (lost.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(500))
 }
 
 /// Uses `route` until it closes.
-async fn hold(holder: &Holder, route: Route) {
+pub async fn hold(holder: &Holder, route: Route) {
     let closed = route.closed().clone();
     holder.send_replace(Some(route));
     closed.cancelled().await;
@@ -147,114 +145,10 @@ pub fn through_fellows(replica: Replica, direct: Routes) -> Routes {
     })
 }
 
-pub fn search_from(seeds: Vec<String>, dialer: Dialer) -> Routes {
-    let (holder, direct) = watch::channel(None);
-    let searcher = Arc::new(Searcher { seeds, dialer, members: Mutex::default() });
-    let for_detours = searcher.clone();
-    tokio::spawn(async move {
-        loop {
-            let (address, link) = searcher.find(Way::Direct).await;
-            tracing::info!(address, "connected to the leader");
-            hold(&holder, Route::There(Arc::new(link))).await;
-            tracing::info!(address, "lost the leader");
-        }
-    });
-    with_detours(direct, move || {
-        let searcher = for_detours.clone();
-        async move { searcher.find(Way::Detour).await.1 }
-    })
-}
-
-struct Searcher {
-    seeds: Vec<String>,
-    dialer: Dialer,
-    /// Where the members are, as the last link said.
-    members: Mutex<Option<watch::Receiver<Vec<String>>>>,
-}
-
-impl Searcher {
-    async fn find(&self, way: Way) -> (String, Link) {
-        let lost = Instant::now();
-        loop {
-            let members =
-                self.members.lock().as_ref().map(|it| it.borrow().clone()).unwrap_or_default();
-            let round = search(&self.seeds, &members, &self.dialer, lost, way);
-            if let Ok((address, link)) = tokio::time::timeout(SEARCH_ROUND, round).await {
-                *self.members.lock() = Some(link.addresses.clone());
-                return (address, link);
-            }
-        }
-    }
-}
-
-/// Asks every known address at once, so that a frozen member delays nothing.
-async fn search(
-    seeds: &[String],
-    members: &[String],
-    dialer: &Dialer,
-    lost: Instant,
-    way: Way,
-) -> (String, Link) {
-    let (found, mut addresses) = mpsc::unbounded_channel();
-    members.iter().for_each(|address| _ = found.send(address.clone()));
-    let mut lookups: FuturesUnordered<_> =
-        seeds.iter().map(|seed| look_up(seed, &found, lost)).collect();
-    let mut asked = BTreeSet::new();
-    let mut asking = FuturesUnordered::new();
-    loop {
-        tokio::select! {
-            Some(()) = lookups.next() => {}
-            Some(address) = addresses.recv() => if asked.insert(address.clone()) {
-                asking.push(ask(address, dialer, &found, lost, way));
-            },
-            Some(leader) = asking.next() => return leader,
-        }
-    }
-}
-
-/// A headless Service's name stands for all of its pods.
-async fn look_up(seed: &str, found: &mpsc::UnboundedSender<String>, lost: Instant) {
-    let mut warned = false;
-    loop {
-        match tokio::net::lookup_host(seed).await {
-            Ok(addresses) => addresses.for_each(|address| _ = found.send(address.to_string())),
-            Err(error) => warn_once(&mut warned, lost, seed, &error.to_string()),
-        }
-        sleep(Duration::from_millis(500)).await;
-    }
-}
-
-async fn ask(
-    address: String,
-    dialer: &Dialer,
-    found: &mpsc::UnboundedSender<String>,
-    lost: Instant,
-    way: Way,
-) -> (String, Link) {
-    let channel = dialer.channel(&address, Pings::PROXY);
-    let mut warned = false;
-    loop {
-        match Link::open(channel.clone(), None, way).await {
-            Ok(Greeted::Leading(link)) => return (address, link),
-            Ok(Greeted::Following(addresses)) => {
-                addresses.into_iter().for_each(|address| _ = found.send(address))
-            }
-            Err(status) => warn_once(&mut warned, lost, &address, status.message()),
-        }
-        sleep(pause_since(lost)).await;
-    }
-}
-
-/// An ordinary failover is not worth a warning.
-fn warn_once(warned: &mut bool, lost: Instant, address: &str, error: &str) {
-    if lost.elapsed() > SEARCH_ROUND && !std::mem::replace(warned, true) {
-        tracing::warn!(address, error, "cannot reach a member");
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::dial::Dialer;
 
     #[tokio::test]
     async fn a_port_with_no_listener_is_known_as_refused() {

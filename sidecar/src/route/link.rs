@@ -8,7 +8,7 @@ use std::time::Duration;
 use inorder_proto::features;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_client::ForwardServiceClient;
-use inorder_proto::internal::v1::{ForwardRequest, ForwardResponse, Outcome, Task};
+use inorder_proto::internal::v1::{ForwardRequest, ForwardResponse, Greeting, Outcome, Task};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::ReceiverStream;
@@ -29,8 +29,8 @@ pub struct Link {
     pending: Arc<Pending>,
     next_tag: AtomicU64,
     pub way: Way,
-    /// The highest that the leader supports.
-    engine_version: u32,
+    /// The first.
+    pub greeting: Greeting,
     /// Where the members are, as the leader last said.
     pub addresses: watch::Receiver<Vec<String>>,
     /// Cancel it to close the link.
@@ -40,8 +40,7 @@ pub struct Link {
 /// What a member said when asked to take calls.
 pub enum Greeted {
     Leading(Link),
-    /// With the addresses of the members that it knows.
-    Following(Vec<String>),
+    Following(Greeting),
 }
 
 /// Whom a link may lead to.
@@ -83,19 +82,20 @@ impl Link {
         let (greeting, responses) =
             greeted.map_err(|_| Status::deadline_exceeded("the member did not answer"))??;
         if !greeting.leading {
-            return Ok(Greeted::Following(greeting.addresses));
+            return Ok(Greeted::Following(greeting));
         }
         let (pending, next_tag, closed) = Default::default();
-        let (members, addresses) = watch::channel(greeting.addresses);
-        let engine_version = greeting.supported_engine_version;
-        let link = Link { requests, pending, next_tag, way, engine_version, addresses, closed };
+        let (members, addresses) = watch::channel(greeting.addresses.clone());
+        let link = Link { requests, pending, next_tag, way, greeting, addresses, closed };
         tokio::spawn(deliver(responses, link.pending.clone(), members, link.closed.clone()));
         Ok(Greeted::Leading(link))
     }
 
     pub async fn perform(&self, task: Task) -> Outcome {
         let feature = task.kind.as_ref().and_then(features::of_task);
-        if let Some(Err(refusal)) = feature.map(|feature| feature.check(self.engine_version)) {
+        if let Some(Err(refusal)) =
+            feature.map(|feature| feature.check(self.greeting.supported_engine_version))
+        {
             return refusals::outcome(refusal);
         }
         let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);

@@ -6,6 +6,7 @@
 mod detour;
 mod finder;
 mod link;
+mod search;
 mod service;
 
 use std::sync::Arc;
@@ -22,8 +23,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::finder::{follow_raft, search_from, through_fellows};
+pub use self::finder::{follow_raft, through_fellows};
 use self::link::{Link, Way};
+pub use self::search::search_from;
 pub use self::service::ForwardApi;
 use crate::leader::Leader;
 use crate::refusals;

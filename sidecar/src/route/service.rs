@@ -8,7 +8,9 @@ use futures::stream::FuturesUnordered;
 use inorder_engine::ENGINE_VERSION;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_server::ForwardService;
-use inorder_proto::internal::v1::{ForwardRequest, ForwardResponse, Greeting, Refusal, Task, task};
+use inorder_proto::internal::v1::{
+    ForwardRequest, ForwardResponse, Greeting, Identity, Refusal, Task, task,
+};
 use openraft::async_runtime::WatchReceiver;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -79,7 +81,15 @@ impl ForwardService for ForwardApi {
 
 fn greeting(replica: &Replica, leading: bool) -> ForwardResponse {
     let addresses = replica.members().into_iter().map(|member| member.address).collect();
-    let greeting = Greeting { leading, addresses, supported_engine_version: ENGINE_VERSION };
+    let Identity { cluster_id, superseded_cluster_ids, .. } = replica.host.dir.identity();
+    let supported_engine_version = ENGINE_VERSION;
+    let greeting = Greeting {
+        leading,
+        addresses,
+        supported_engine_version,
+        cluster_id,
+        superseded_cluster_ids,
+    };
     ForwardResponse { tag: 0, kind: Some(Kind::Greeting(greeting)) }
 }
 

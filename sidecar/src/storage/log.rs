@@ -152,6 +152,19 @@ impl Log {
         self.entries(0..self.last().next_index()).for_each(drop);
     }
 
+    /// Stops a replica that lacks an entry which it has acknowledged to `leader`, unless a later leader
+    /// may have replaced it. Its volume has gone back in time, and its vote could undo a commit.
+    pub fn stop_if_forgotten(&self, index: u64, leader: Vote, applied_end: u64) {
+        let tail = self.tail.lock();
+        let end = tail.last.next_index().max(applied_end);
+        if index >= end && tail.vote.is_none_or(|own| own.leader_id <= leader.leader_id) {
+            let reason = format!(
+                "it has acknowledged entry {index} and holds only those before {end}, so it is an old copy"
+            );
+            stop(Damaged(reason).into(), self.db.path());
+        }
+    }
+
     pub fn fsync_seconds(&self) -> Histogram {
         self.fsync_seconds.clone()
     }

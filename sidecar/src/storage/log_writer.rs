@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::fault::{Damaged, OrStop, stop};
 use super::files::read_if_present;
 use super::watchdog::Watchdog;
+use crate::pace::{self, Samples, Source};
 
 /// Apart from the entries, so that the entries' tables never overlap.
 pub const META_FAMILY: &str = "meta";
@@ -89,7 +90,7 @@ pub fn run(
 ) {
     let mut synced = WriteOptions::default();
     synced.set_sync(true);
-    let mut scratch = Vec::new();
+    let (mut scratch, mut delays) = (Vec::new(), Samples::default());
     while let Ok(first) = writes.recv() {
         let mut batch = WriteBatch::default();
         let mut callbacks = Vec::new();
@@ -107,6 +108,7 @@ pub fn run(
         let started = Instant::now();
         watchdog.watch(|| db.write_opt(batch, &synced)).or_stop(db.path());
         fsync_seconds.observe(started.elapsed().as_secs_f64());
+        pace::note(Source::Disk, delays.add(started.elapsed()));
         mark.advance(&db);
         callbacks.into_iter().for_each(|done| done());
         if let Some(index) = purged {

@@ -16,6 +16,9 @@ use super::machine::Machine;
 use super::state_db::{Staged, StateDb};
 use crate::types::{Position, Wire};
 
+/// How many recoveries back the old members are still told to stop.
+const SUPERSEDED_MAX: usize = 16;
+
 fn is_occupied(dir: &DataDir) -> anyhow::Result<bool> {
     let identity = dir.identity();
     Ok(!identity.cluster_id.is_empty() || identity.reincarnate || dir.damage()?.is_some())
@@ -77,11 +80,16 @@ pub async fn reincarnate(dir: &DataDir, address: &str) -> anyhow::Result<()> {
     fs::rename(dir.path().join(LOG_DIR), old_log.path().join(LOG_DIR))?;
     Log::open(dir.path(), true)?;
     dir.update(|identity| {
+        let mut superseded_cluster_ids = identity.superseded_cluster_ids.clone();
+        superseded_cluster_ids
+            .extend(Some(identity.cluster_id.clone()).filter(|id| !id.is_empty()));
+        superseded_cluster_ids.drain(..superseded_cluster_ids.len().saturating_sub(SUPERSEDED_MAX));
         *identity = pb::Identity {
             member_id: identity.member_id,
             cluster_id: format!("{:016x}", rand::random::<u64>()),
             incarnation,
             copy_id: dir.copy_id(),
+            superseded_cluster_ids,
             ..Default::default()
         }
     })?;
