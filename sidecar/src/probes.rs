@@ -1,5 +1,6 @@
 //! The metrics port: `/metrics`, `/livez` and `/readyz`. Nothing here shows a message's content.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use axum::extract::State;
@@ -24,6 +25,7 @@ pub struct Probes {
     queueset: String,
     /// Set once the stores are open and calls are served.
     pub serving: OnceLock<Serving>,
+    pub is_contradicted: AtomicBool,
 }
 
 pub struct Serving {
@@ -37,6 +39,7 @@ impl Probes {
             metrics: Arc::new(Metrics::new()?),
             queueset,
             serving: OnceLock::new(),
+            is_contradicted: false.into(),
         }))
     }
 
@@ -78,6 +81,11 @@ impl Probes {
             "inorder_raft_has_leader",
             "1 if calls here reach a leader with a quorum.",
             has_leader,
+        );
+        gauges.single(
+            "inorder_raft_contradicted",
+            "1 if this replica has stopped because it holds committed writes that its leader lacks.",
+            self.is_contradicted.load(Ordering::Relaxed),
         );
         if let Some((replica, office)) = serving.and_then(|serving| serving.replica.as_ref()) {
             let leader = office.borrow().clone();

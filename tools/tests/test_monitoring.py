@@ -200,6 +200,7 @@ CASES = {
         {'raft_member_lag{member="a"}': "50x30", 'raft_member_reachable{member="a"}': "1x30"},
     ),
     "InorderMemberDiverged": ({"raft_diverged_members": "1x30"}, {"raft_diverged_members": "0x30"}),
+    "InorderWritesLost": ({"raft_contradicted": "1x30"}, {"raft_contradicted": "0x30"}),
     "InorderOperatorDown": (
         {'operator_is_leader{pod="a"}': "0x30"},
         {'operator_is_leader{pod="a"}': "0x30", 'operator_is_leader{pod="b"}': "1x30"},

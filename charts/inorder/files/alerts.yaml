@@ -71,6 +71,12 @@ groups:
         annotations:
           summary: "The replicas of {{ $labels.queueset }} do not hold the same data."
           runbook: diverged-or-damaged-member
+      - alert: InorderWritesLost
+        expr: max by (namespace, queueset) (inorder_raft_contradicted) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A replica of {{ $labels.queueset }} holds acknowledged writes that the others have lost."
+          runbook: lost-writes
       - alert: InorderQuotaNearlyFull
         expr: max by (namespace, queueset) (inorder_stored_bytes / (inorder_quota_bytes > 0)) > 0.8
         for: 5m

@@ -32,7 +32,8 @@ impl Status {
             MemberState::Damaged
             | MemberState::Copied
             | MemberState::Removed
-            | MemberState::Superseded => "see `inorder cluster reset --help`",
+            | MemberState::Superseded
+            | MemberState::Contradicted => "see `inorder cluster reset --help`",
             _ => match leaders_view(&sidecar).await {
                 Ok(cluster) => return print_cluster(&cluster, options),
                 Err(error) => {

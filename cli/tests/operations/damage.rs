@@ -125,26 +125,3 @@ async fn an_audit_names_the_member_whose_state_differs() {
     assert_eq!(diverged(&leader).await, [id_of(&victim).await]);
     assert_eq!(diverged_members(&*cluster.leader().await).await, Some(1.0));
 }
-
-#[tokio::test]
-async fn a_follower_whose_volume_goes_back_in_time_under_its_leader_stops() {
-    let cluster = builder("1Gi").start().await;
-    let (leader, follower) = (cluster.leader().await, cluster.follower().await);
-    let copy = cluster.dir().join("snapshot");
-    follower.terminate().await;
-    copy_dir(&follower.data_dir, &copy);
-    follower.start().await;
-    fill(&leader, "backlog", 0..20, 100).await;
-    caught_up(&leader, &follower).await;
-    assert_eq!(diverged(&leader).await, [0; 0]);
-    follower.kill();
-    // As a volume snapshot does, this keeps the file that tells a copy from its original.
-    for store in ["log", "state-1"] {
-        std::fs::remove_dir_all(follower.data_dir.join(store)).unwrap();
-        copy_dir(&copy.join(store), &follower.data_dir.join(store));
-    }
-    follower.spawn();
-    assert_eq!(follower.wait_exit().await.code(), Some(3));
-    assert!(follower.log().contains("it is an old copy"));
-    assert_drains(&leader, "backlog", 0..20).await;
-}

@@ -14,6 +14,7 @@ mod overload;
 mod recovery;
 mod released;
 mod replay;
+mod rollback;
 mod slowness;
 mod support;
 mod upgrade;

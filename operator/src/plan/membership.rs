@@ -67,6 +67,8 @@ fn clear_out(group: &Group, ordinal: usize, plan: &mut Plan) {
     }
     let why = match report.state() {
         MemberState::Damaged => format!("its data is damaged: {}", report.detail),
+        // It may hold the only copy of acknowledged writes.
+        MemberState::Contradicted if stranger.is_none() => return,
         MemberState::Copied => "its data is a copy".to_owned(),
         _ if stranger.is_some() => "its data belongs to another cluster".to_owned(),
         _ if group.occupant(ordinal).is_none() => "its member was removed".to_owned(),

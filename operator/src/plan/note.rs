@@ -34,6 +34,7 @@ pub enum Reason {
     MemberDown,
     MemberDamaged,
     MemberDiverged,
+    MemberContradicted,
     DiskFull,
     NoQuorum,
     DataLost,

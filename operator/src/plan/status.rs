@@ -80,8 +80,13 @@ fn is_ready(status: &QueueSetStatus) -> bool {
 }
 
 fn is_electing(observation: &Observation, plan: &Plan, before: &QueueSetStatus) -> bool {
-    let cannot_vote =
-        [MemberState::Empty, MemberState::Damaged, MemberState::Copied, MemberState::Superseded];
+    let cannot_vote = [
+        MemberState::Empty,
+        MemberState::Damaged,
+        MemberState::Copied,
+        MemberState::Superseded,
+        MemberState::Contradicted,
+    ];
     let slots = observation.slots.iter().filter(|slot| {
         slot.report.as_ref().is_none_or(|report| !cannot_vote.contains(&report.state()))
     });

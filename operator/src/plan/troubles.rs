@@ -58,7 +58,13 @@ fn definite(observation: &Observation, ordinal: usize) -> Option<Note> {
         matches!(report.state(), MemberState::Damaged)
             || (report.state() == MemberState::Copied && observation.leaderless_for >= PATIENCE)
     });
-    let (reason, words) = if slot.claim.as_ref().is_some_and(|c| c.phase == ClaimPhase::Lost) {
+    let contradicted = slot.report.as_ref().filter(|it| it.state() == MemberState::Contradicted);
+    let (reason, words) = if let Some(report) = contradicted {
+        (
+            Reason::MemberContradicted,
+            format!("{pod} has stopped, and keeps its data: {}", report.detail),
+        )
+    } else if slot.claim.as_ref().is_some_and(|c| c.phase == ClaimPhase::Lost) {
         let words =
             format!("the claim {claim} has lost its volume; delete the claim to rebuild {pod}");
         (Reason::ClaimLost, words)

@@ -30,7 +30,6 @@ const LEADER_CHECK: Duration = Duration::from_secs(2);
 const REMOVED: &str =
     "its cluster no longer lists it; stop it, or empty it with `inorder cluster reset`";
 const COPIED: &str = "its data directory is a copy, which may be out of date";
-pub const SUPERSEDED: &str = "a recovery has replaced its cluster; empty it with `inorder cluster reset`, and add it to the new one";
 const NO_QUORUM: &str = "it was elected, but no majority answers it";
 
 /// Whether this replica takes part in Raft.
@@ -39,7 +38,12 @@ pub enum Standing {
     Running(Replica),
     Damaged(String),
     Copied(Holdings),
-    Superseded(Holdings),
+    /// For good, with its data kept: superseded or contradicted.
+    Stopped {
+        state: MemberState,
+        why: String,
+        holdings: Holdings,
+    },
 }
 
 #[derive(Clone)]
@@ -73,10 +77,10 @@ impl ClusterApi {
                 member.set_state(MemberState::Damaged);
                 member.detail.clone_from(reason);
             }
-            Standing::Copied(holdings) | Standing::Superseded(holdings) => {
-                let (state, detail) = match self.standing {
-                    Standing::Copied(_) => (MemberState::Copied, COPIED),
-                    _ => (MemberState::Superseded, SUPERSEDED),
+            Standing::Copied(holdings) | Standing::Stopped { holdings, .. } => {
+                let (state, detail) = match &self.standing {
+                    Standing::Stopped { state, why, .. } => (*state, why.as_str()),
+                    _ => (MemberState::Copied, COPIED),
                 };
                 member.set_state(state);
                 member.detail = detail.into();
@@ -295,7 +299,7 @@ impl ClusterService for ClusterApi {
         let request = request.into_inner();
         self.describe_if_named(request.id)?;
         let holdings = match &self.standing {
-            Standing::Copied(holdings) | Standing::Superseded(holdings) => holdings.clone(),
+            Standing::Copied(holdings) | Standing::Stopped { holdings, .. } => holdings.clone(),
             _ => self.running().map(|replica| {
                 Holdings::of(&replica.host.log, &replica.host.state, replica.members())
             })?,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use inorder_proto::internal::v1::Identity;
 use inorder_proto::v1::MemberState;
 
 use crate::api::Standing;
@@ -24,14 +25,28 @@ pub async fn admit(dir: &Arc<DataDir>, dialer: &Dialer, address: &str) -> anyhow
     }
 }
 
+fn reason_to_stay_out(own: &Identity) -> Option<(MemberState, String)> {
+    if own.superseded_cluster_ids.contains(&own.cluster_id) {
+        let why = "a recovery has replaced its cluster; empty it with `inorder cluster reset`, and add it to the new one";
+        return Some((MemberState::Superseded, why.to_owned()));
+    }
+    let why = format!(
+        "it holds committed entries up to {} that its leader lacks, so another member's volume went back in \
+         time; copy its data directory before it is reset",
+        own.contradicted_index
+    );
+    (own.contradicted_index != 0).then_some((MemberState::Contradicted, why))
+}
+
 async fn open(dir: &Arc<DataDir>, dialer: &Dialer, address: &str) -> anyhow::Result<Standing> {
     if dir.identity().reincarnate {
         storage::reincarnate(dir, address).await?;
     }
     let (mut log, mut machine) = storage::open(dir)?;
     let own = dir.identity();
-    if own.superseded_cluster_ids.contains(&own.cluster_id) {
-        return Ok(Standing::Superseded(Holdings::read(&mut log, &mut machine).await?));
+    if let Some((state, why)) = reason_to_stay_out(&own) {
+        let holdings = Holdings::read(&mut log, &mut machine).await?;
+        return Ok(Standing::Stopped { state, why, holdings });
     }
     if dir.is_copy() {
         let holdings = Holdings::read(&mut log, &mut machine).await?;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
@@ -9,7 +10,7 @@ use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::forward_service_server::ForwardServiceServer;
 use inorder_proto::internal::v1::raft_service_server::RaftServiceServer;
 use inorder_proto::internal::v1::{Transfer, task};
-use inorder_proto::v1::{ApplyRequest, Definitions, Member};
+use inorder_proto::v1::{ApplyRequest, Definitions, Member, MemberState};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -179,8 +180,13 @@ fn take_part(
         (Standing::Damaged(reason), _) => bail!(Damaged(reason.clone())),
         (Standing::Copied(_), Mode::Member { .. }) => tracing::error!("{COPIED}"),
         (Standing::Copied(_), Mode::Alone { .. }) => bail!(COPIED),
-        (Standing::Superseded(_), Mode::Member { .. }) => tracing::error!("{}", api::SUPERSEDED),
-        (Standing::Superseded(_), Mode::Alone { .. }) => bail!(api::SUPERSEDED),
+        (Standing::Stopped { state, why, .. }, Mode::Member { .. }) => {
+            probes.is_contradicted.store(*state == MemberState::Contradicted, Ordering::Relaxed);
+            tracing::error!("this replica takes no part: {why}");
+        }
+        (Standing::Stopped { why, .. }, Mode::Alone { .. }) => {
+            bail!("this replica takes no part: {why}")
+        }
     }
     Ok(None)
 }
@@ -193,13 +199,14 @@ async fn own_ending(
 ) -> anyhow::Result<Ending> {
     match standing {
         Standing::Running(replica) => tokio::select! {
+            () = replica.host.contradicted.cancelled() => Ok(Ending::Restart),
             failure = replica.failure() => Err(failure),
             recorded = replica.superseded(|| router.has_leader()) => Ok(recorded.map(|()| Ending::Restart)?),
         },
         Standing::Copied(holdings) => {
             accept_if_all_moved(dir, dialer, holdings).await.map(|()| Ending::Restart)
         }
-        Standing::Damaged(_) | Standing::Superseded(_) => std::future::pending().await,
+        Standing::Damaged(_) | Standing::Stopped { .. } => std::future::pending().await,
     }
 }
 

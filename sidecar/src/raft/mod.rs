@@ -22,6 +22,7 @@ use openraft::async_runtime::WatchReceiver;
 use openraft::raft::TransferLeaderRequest;
 use openraft::{BasicNode, Config, Instant as _, LogIdOptionExt, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use self::confirmations::Confirmations;
 use self::removal::Removal;
@@ -31,7 +32,7 @@ use crate::clock::Clock;
 use crate::dial::Dialer;
 use crate::pace;
 use crate::storage::{DataDir, Log, Machine, SharedState};
-use crate::types::{Types, members_of};
+use crate::types::{LogId, Types, Vote, members_of};
 
 /// A follower waits out the leader's lease, which is the maximum, and then its own timeout. A
 /// silent leader is so replaced in 1.0 to 1.2 s, and in under 2 s even if a first round fails.
@@ -53,6 +54,8 @@ pub struct Host {
     pub state: SharedState,
     pub confirmations: Confirmations,
     round_trips: RoundTrips,
+    /// Cancelled once this replica has recorded that a leader lacks a committed entry.
+    pub contradicted: CancellationToken,
     pub removal: Removal,
     disk_full: AtomicBool,
     /// The last answer of each member that this one has led.
@@ -80,6 +83,23 @@ impl Host {
             audit_digest,
             replaying: self.is_replaying(),
         }
+    }
+
+    /// Whether Raft may be given what `leader` has sent, of which `ids` are the entries that it names.
+    fn agrees_with(&self, leader: Vote, ids: impl Iterator<Item = LogId>) -> bool {
+        if let Some(committed) = self.log.contradicted_by(leader, ids) {
+            tracing::error!(
+                index = committed.index,
+                "the leader lacks a committed entry; stopping, to keep it"
+            );
+            if let Err(error) =
+                self.dir.update(|identity| identity.contradicted_index = committed.index)
+            {
+                tracing::warn!(%error, "cannot record that, so it will be found again");
+            }
+            self.contradicted.cancel();
+        }
+        !self.contradicted.is_cancelled()
     }
 
     pub fn contact(&self, id: u64) -> Option<Contact> {
@@ -147,6 +167,7 @@ impl Replica {
             state: machine.shared(),
             confirmations: Confirmations::default(),
             round_trips: RoundTrips::default(),
+            contradicted: CancellationToken::new(),
             removal: Removal::default(),
             contacts: Mutex::default(),
             sent_snapshot: Mutex::default(),

@@ -19,7 +19,7 @@ use crate::recipient::Recipient;
 use crate::refusals;
 use crate::storage::archive::PieceReader;
 use crate::storage::{SnapshotData, Staged};
-use crate::types::{Vote, Wire};
+use crate::types::{Entry, Types, Vote, Wire};
 
 pub struct RaftApi {
     replica: Replica,
@@ -87,12 +87,18 @@ impl RaftService for RaftApi {
                         applied_end,
                     );
                 }
-                Some(AppendEntriesRequest {
+                let request = AppendEntriesRequest::<Types> {
                     vote: Vote::from_proto(request.vote?),
                     prev_log_id: Wire::from_proto(request.previous),
                     entries: request.entries.into_iter().map(Wire::from_proto).collect(),
                     leader_commit: Wire::from_proto(request.committed),
-                })
+                };
+                let ids = request
+                    .entries
+                    .iter()
+                    .map(|entry: &Entry| entry.log_id)
+                    .chain(request.prev_log_id);
+                replica.host.agrees_with(request.vote, ids).then_some(request)
             }))
         });
         let host = self.replica.host.clone();
@@ -158,6 +164,9 @@ impl RaftService for RaftApi {
             tracing::warn!("cannot take the snapshot: {error:#}");
             refusals::internal(format!("cannot take the snapshot: {error:#}"))
         })?;
+        if !self.replica.host.agrees_with(vote, staged.position.last_log_id.into_iter()) {
+            return Err(stopped("this replica holds a committed entry that the snapshot lacks"));
+        }
         let snapshot =
             Snapshot { meta: staged.position.clone(), snapshot: SnapshotData::Incoming(staged) };
         let answer =

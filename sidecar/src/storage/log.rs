@@ -22,9 +22,8 @@ use tokio::sync::oneshot;
 
 use super::fault::{Damaged, OrStop, classify, stop};
 use super::files::sync_dir;
-use super::log_writer::{
-    self, Change, META_FAMILY, PURGED_KEY, SyncMark, VOTE_KEY, Write, entry_key, meta,
-};
+use super::log_writer::{self, Change, META_FAMILY, PURGED_KEY, VOTE_KEY, Write, entry_key, meta};
+use super::marks::Marks;
 use super::rocks;
 use super::watchdog::Watchdog;
 use crate::types::{Entry, LogId, Types, Vote, Wire, entry_bytes};
@@ -58,6 +57,7 @@ struct Tail {
     /// The lowest index that the log holds, if it holds any.
     start: u64,
     last: Option<LogId>,
+    committed: Option<LogId>,
     appended_bytes: u64,
     /// Lets a reader tell that the log was cut while it read.
     truncations: u64,
@@ -113,8 +113,11 @@ impl Log {
             DB::open_cf_with_opts(&options, data_dir.join(LOG_DIR), families).map_err(classify)?;
         sync_dir(data_dir)?;
         let db = Arc::new(db);
-        let mark = SyncMark::check(&db)?;
-        let tail = Arc::new(Mutex::new(load_ends(&db)?));
+        let (marks, committed) = Marks::check(&db)?;
+        let tail = Arc::new(Mutex::new(Tail {
+            committed: Wire::from_proto(committed),
+            ..load_ends(&db)?
+        }));
         let fsync_seconds = Histogram::with_opts(histogram_opts!(
             "inorder_raft_fsync_seconds",
             "Time to write and fsync one group of log entries.",
@@ -124,7 +127,7 @@ impl Log {
         let thread = thread::Builder::new().name("log-writer".into()).spawn({
             let (db, fsync_seconds) = (db.clone(), fsync_seconds.clone());
             let watchdog = Watchdog::start()?;
-            move || log_writer::run(db, mark, watchdog, queue, fsync_seconds)
+            move || log_writer::run(db, marks, watchdog, queue, fsync_seconds)
         })?;
         let writer = Arc::new(Writer { writes: Some(writes), thread: Some(thread) });
         Ok(Self { db, tail, writer, fsync_seconds })
@@ -163,6 +166,20 @@ impl Log {
             );
             stop(Damaged(reason).into(), self.db.path());
         }
+    }
+
+    /// The committed entry that a log with these `ids` cannot hold, if `leader` ought to. Leaders follow
+    /// one another in a log, so none that is later than an entry's can stand at or before it.
+    pub fn contradicted_by(
+        &self,
+        leader: Vote,
+        mut ids: impl Iterator<Item = LogId>,
+    ) -> Option<LogId> {
+        let tail = self.tail.lock();
+        let is_current = tail.vote.is_none_or(|own| own.leader_id <= leader.leader_id);
+        tail.committed.filter(|it| {
+            is_current && ids.any(|id| id.index <= it.index && id.leader_id > it.leader_id)
+        })
     }
 
     pub fn fsync_seconds(&self) -> Histogram {
@@ -328,6 +345,19 @@ impl RaftLogStorage<Types> for Log {
         self.write(Change::Vote(vote.to_proto())).await?;
         self.tail.lock().vote = Some(*vote);
         Ok(())
+    }
+
+    async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
+        let Some(id) = committed else { return Ok(()) };
+        {
+            // After a restart Raft begins again from what was applied.
+            let mut tail = self.tail.lock();
+            if committed <= tail.committed {
+                return Ok(());
+            }
+            tail.committed = committed;
+        }
+        self.submit(Change::Committed(id.to_proto()), || ())
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>

@@ -1,7 +1,5 @@
 //! The one thread that writes the Raft log: whatever has queued up shares a write and an fsync.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Instant;
@@ -10,10 +8,9 @@ use inorder_proto::internal::v1 as pb;
 use prometheus::Histogram;
 use prost::Message;
 use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::fault::{Damaged, OrStop, stop};
-use super::files::read_if_present;
+use super::fault::OrStop;
+use super::marks::Marks;
 use super::watchdog::Watchdog;
 use crate::pace::{self, Samples, Source};
 
@@ -29,6 +26,8 @@ pub enum Change {
     Vote(pb::Vote),
     TruncateFrom(u64),
     Purge(pb::LogId),
+    /// Only marked, so it needs no fsync.
+    Committed(pb::LogId),
 }
 
 pub struct Write {
@@ -45,45 +44,10 @@ pub fn meta(db: &DB) -> &ColumnFamily {
     db.cf_handle(META_FAMILY).expect("the log is opened with this family")
 }
 
-/// Remembers how far the log was fsynced, in a file of its own.
-///
-/// RocksDB cannot tell a WAL that lost fsynced records from one that a crash cut short, and a
-/// member that forgets what it acknowledged can help elect a leader that lacks it. The mark is
-/// written after each fsync and is not fsynced itself, so it can be behind but never ahead.
-pub struct SyncMark(File);
-
-impl SyncMark {
-    pub fn check(db: &DB) -> anyhow::Result<Self> {
-        let path = db.path().join("SYNCED");
-        let bytes = read_if_present(&path)?.unwrap_or_default();
-        let marked = bytes.first_chunk().map(|sequence| u64::from_le_bytes(*sequence));
-        if let Some(marked) = marked.filter(|marked| Self::encode(*marked) == bytes)
-            && marked > db.latest_sequence_number()
-        {
-            let lost = marked - db.latest_sequence_number();
-            anyhow::bail!(Damaged(format!(
-                "the Raft log has lost {lost} records that were fsynced"
-            )));
-        }
-        Ok(Self(File::options().create(true).write(true).truncate(false).open(path)?))
-    }
-
-    fn encode(sequence: u64) -> Vec<u8> {
-        let sequence = sequence.to_le_bytes();
-        [sequence, xxh3_64(&sequence).to_le_bytes()].concat()
-    }
-
-    fn advance(&self, db: &DB) {
-        if let Err(error) = self.0.write_all_at(&Self::encode(db.latest_sequence_number()), 0) {
-            stop(error.into(), db.path());
-        }
-    }
-}
-
 /// Runs until every sender is gone.
 pub fn run(
     db: Arc<DB>,
-    mark: SyncMark,
+    marks: Marks,
     watchdog: Watchdog,
     writes: Receiver<Write>,
     fsync_seconds: Histogram,
@@ -94,10 +58,12 @@ pub fn run(
     while let Ok(first) = writes.recv() {
         let mut batch = WriteBatch::default();
         let mut callbacks = Vec::new();
-        let mut purged = None;
+        let (mut purged, mut committed) = (None, None);
         for Write { change, done } in std::iter::once(first).chain(writes.try_iter()) {
-            if let Change::Purge(id) = &change {
-                purged = Some(id.index);
+            match &change {
+                Change::Purge(id) => purged = Some(id.index),
+                Change::Committed(id) => committed = Some(*id),
+                _ => {}
             }
             stage(&db, &mut batch, &mut scratch, change);
             callbacks.push(done);
@@ -105,12 +71,15 @@ pub fn run(
                 break;
             }
         }
-        let started = Instant::now();
-        watchdog.watch(|| db.write_opt(batch, &synced)).or_stop(db.path());
-        fsync_seconds.observe(started.elapsed().as_secs_f64());
-        pace::note(Source::Disk, delays.add(started.elapsed()));
-        mark.advance(&db);
+        if !batch.is_empty() {
+            let started = Instant::now();
+            watchdog.watch(|| db.write_opt(batch, &synced)).or_stop(db.path());
+            fsync_seconds.observe(started.elapsed().as_secs_f64());
+            pace::note(Source::Disk, delays.add(started.elapsed()));
+            marks.note_synced(&db);
+        }
         callbacks.into_iter().for_each(|done| done());
+        committed.into_iter().for_each(|id| marks.note_committed(&db, id));
         if let Some(index) = purged {
             // Purged entries in a table that also holds live ones stay, unread, until a later purge.
             db.delete_file_in_range(entry_key(0), entry_key(index)).or_stop(db.path());
@@ -130,5 +99,6 @@ fn stage(db: &DB, batch: &mut WriteBatch, scratch: &mut Vec<u8>, change: Change)
         Change::Vote(vote) => batch.put_cf(meta(db), VOTE_KEY, vote.encode_to_vec()),
         Change::TruncateFrom(index) => batch.delete_range(entry_key(index), entry_key(u64::MAX)),
         Change::Purge(id) => batch.put_cf(meta(db), PURGED_KEY, id.encode_to_vec()),
+        Change::Committed(_) => {}
     }
 }

@@ -13,6 +13,7 @@ mod holdings;
 mod log;
 mod log_writer;
 mod machine;
+mod marks;
 mod reincarnation;
 mod rocks;
 mod sort_key;

@@ -1,4 +1,4 @@
-use inorder_proto::v1::MemberState::{Copied, Damaged};
+use inorder_proto::v1::MemberState::{Contradicted, Copied, Damaged};
 use serde_json::json;
 
 use super::{WELL, World, check};
@@ -65,6 +65,11 @@ fn a_copy_of_the_leaders_own_volume_is_rebuilt_too() {
     let mut world = World::settled(json!({}));
     world.nodes[1].disk = world.nodes[0].disk.clone();
     assert_eq!(world.spoil(1, Copied).settle(), "reset 1, add 1, replace 1");
+}
+
+#[test]
+fn a_member_that_holds_writes_which_the_others_lost_is_left_to_a_person() {
+    check(&[(3, |w| _ = w.spoil(1, Contradicted), "", "Serving Settled MemberContradicted")]);
 }
 
 #[test]

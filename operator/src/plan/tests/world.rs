@@ -17,7 +17,7 @@ use crate::observe::{
 pub struct Disk {
     pub id: u64,
     pub identity: Option<Identity>,
-    /// `Damaged` or `Copied`.
+    /// `Damaged`, `Copied` or `Contradicted`.
     pub flaw: Option<MemberState>,
 }
 
