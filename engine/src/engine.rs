@@ -30,7 +30,7 @@ impl Engine {
     pub fn apply(&mut self, store: &mut impl Store, mut batch: Batch, replies: Replies) -> Applied {
         advance_clocks(&mut self.memory.record, &batch);
         let mut change = Change::new(&mut self.memory, store, replies);
-        change.disk_full = batch.disk_full;
+        change.note_disk(batch.disk_full);
         if change.view().keeps(Old::NoHints) {
             batch.calls.iter_mut().for_each(legacy::as_received);
         }
@@ -90,6 +90,11 @@ impl Engine {
     /// Whether the whole QueueSet is.
     pub fn is_paused(&self) -> bool {
         self.memory.record.paused
+    }
+
+    /// Whether the last batch said that a volume is nearly full, so that one must say when none is.
+    pub fn awaits_disk_space(&self) -> bool {
+        self.memory.record.disk_full_at_bytes.is_some()
     }
 
     /// 0: unlimited.

@@ -1,7 +1,6 @@
 //! More idle connections than the process may open files.
 
 use std::fs;
-use std::process::Command;
 
 use inorder_testkit::{Cluster, queueset};
 use tokio::net::TcpStream;
@@ -10,11 +9,8 @@ use crate::support::*;
 
 /// A replica whose shell has run `ulimit` with these arguments.
 async fn limited(arguments: &str, dir: &tempfile::TempDir) -> Cluster {
-    let (script, wrapper) = (dir.path().join("script"), dir.path().join("limited"));
-    fs::write(&script, format!("#!/bin/sh\nulimit {arguments}\nexec {:?} \"$@\"\n", binary()))
-        .unwrap();
-    // Copied by another process: a child that another test spawns now could keep ours open for writing.
-    assert!(Command::new("install").args([&script, &wrapper]).status().unwrap().success());
+    let wrapper = dir.path().join("limited");
+    write_script(&wrapper, &format!("#!/bin/sh\nulimit {arguments}\nexec {:?} \"$@\"\n", binary()));
     let spec = queueset("storage: {size: 64Mi}\nqueues: [{name: backlog, order: Strict}]");
     Cluster::builder(wrapper).replicas(1).queueset(spec).start().await
 }

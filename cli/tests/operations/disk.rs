@@ -1,10 +1,9 @@
 //! The disk levels off, and a nearly full one refuses sends while consuming goes on.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use inorder_proto::v1::settle_result::Status::Ok as Settled;
+use inorder_proto::v1::{Complete, settlement};
 use inorder_testkit::{Cluster, eventually, queueset, until};
 use tonic::Code;
 
@@ -57,9 +56,8 @@ async fn the_disk_levels_off_on_a_replica_that_keeps_restarting() {
     .await;
 }
 
-#[tokio::test]
-#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
-async fn a_nearly_full_volume_refuses_sends_and_still_drains() {
+/// One replica, with 256 MiB.
+async fn on_a_small_volume(spec: &str) -> Cluster {
     let temp = tempfile::tempdir().unwrap();
     let wrapper = temp.path().join("on-a-small-volume");
     // The replica sees a volume of its own where its data directory would be.
@@ -69,10 +67,31 @@ async fn a_nearly_full_volume_refuses_sends_and_still_drains() {
         mkdir -p "$dir"
         exec unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=256m none "$0" && exec "$@"' "$dir" "$REAL" "$@"
     "#;
-    fs::write(&wrapper, script).unwrap();
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
-    let spec = queueset("queues: [{name: backlog, order: Strict}]");
-    let cluster = Cluster::builder(wrapper).env("REAL", binary()).queueset(spec).dev().await;
+    write_script(&wrapper, script);
+    Cluster::builder(wrapper).env("REAL", binary()).queueset(queueset(spec)).dev().await
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn outputs_of_twice_the_volumes_size_do_not_fill_it() {
+    const INSTANCES: u64 = 2600;
+    let cluster =
+        on_a_small_volume("workflows: [{name: jobs, order: BestEffort, steps: [{name: only}]}]")
+            .await;
+    let (node, client) = (cluster.node(0), cluster.client());
+    fill(&node, "jobs", 0..INSTANCES, 8).await;
+    for _ in 0..INSTANCES {
+        let delivery = client.receive("jobs", 1, Duration::from_secs(60)).await.unwrap().remove(0);
+        let done = Complete { output: numbered(0, 200_000).body, ..Default::default() };
+        client.settle(delivery.settlement(settlement::Action::Complete(done))).await.unwrap();
+    }
+    assert!(total(&node, "jobs").await == 0 && node.is_running());
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn a_nearly_full_volume_refuses_sends_and_still_drains() {
+    let cluster = on_a_small_volume("queues: [{name: backlog, order: Strict}]").await;
     let node = cluster.node(0);
     let mut api = queues(&node);
 

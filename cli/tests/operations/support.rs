@@ -255,3 +255,11 @@ pub fn copy_dir(from: &Path, to: &Path) {
         std::process::Command::new("cp").arg("-R").args([from, to]).status().unwrap().success()
     );
 }
+
+/// Another process makes the file: a child that some test spawns meanwhile would keep ours open for
+/// writing, and it could then not be run.
+pub fn write_script(path: &Path, text: &str) {
+    let draft = path.with_extension("draft");
+    std::fs::write(&draft, text).unwrap();
+    assert!(std::process::Command::new("install").args([&draft, path]).status().unwrap().success());
+}

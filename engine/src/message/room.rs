@@ -57,6 +57,14 @@ impl View<'_> {
 }
 
 impl Change<'_> {
+    pub fn note_disk(&mut self, is_full: bool) {
+        self.disk_full = is_full;
+        let lowers_ceiling = is_full && !self.view().keeps(Old::QuotaBindsOnlySends);
+        let record = &mut self.memory.record;
+        let stored_then = record.disk_full_at_bytes.unwrap_or(record.stored_bytes);
+        record.disk_full_at_bytes = lowers_ceiling.then_some(stored_then);
+    }
+
     pub fn no_room(&self) -> Refusal {
         let mut refusal = match self.disk_full {
             true => refuse(Cause::DiskFull, []),

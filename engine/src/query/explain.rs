@@ -69,7 +69,7 @@ impl View<'_> {
                  or a migration to the current steps"
             ),
             State::Ready if step.is_some_and(|step| self.holds_back(queue, &step.name)) => format!(
-                "is ready{at}, but the QueueSet is over its quota, so the instances that have begun must finish first"
+                "is ready{at}, but the QueueSet is out of room, so the instances that have begun must finish first"
             ),
             State::Ready if message.is_suspect() => format!(
                 "is ready{at} and needs a worker that holds no other suspect: {} of its locks were lost with others, \

@@ -94,12 +94,14 @@ impl Memory {
         memory
     }
 
-    /// Work that finishes what was accepted may pass the quota, by a quarter.
+    /// Work that finishes what was accepted may pass the quota, by a quarter. On a volume that is nearly
+    /// full it may not pass what was stored then.
     pub fn ceiling_bytes(&self) -> u64 {
-        match self.record.quota_bytes {
+        let by_quota = match self.record.quota_bytes {
             0 => u64::MAX,
             quota => quota.saturating_add(quota / 4),
-        }
+        };
+        by_quota.min(self.record.disk_full_at_bytes.unwrap_or(u64::MAX))
     }
 
     pub fn is_past_ceiling(&self) -> bool {

@@ -168,3 +168,26 @@ fn past_the_ceiling_the_instances_that_hold_the_outputs_can_always_finish() {
     }
     assert_eq!((world.count("w").total, world.count("out").total), (0, 30));
 }
+
+#[test]
+fn on_a_nearly_full_volume_outputs_stop_growing_whatever_the_quota() {
+    let flow = |name, steps: &[&str]| {
+        workflow(name, Order::PerKey, steps.iter().copied().map(step).collect(), vec![])
+    };
+    let mut world = World::new([flow("short", &["a"]), flow("long", &["a", "b"])]);
+    world.send_all("short", keyed(50));
+    world.send_all("long", keyed(3));
+    world.disk_full = true;
+    let large = || output(vec![0; 100 * KIB].into());
+    for _ in 0..50 {
+        world.handle("short", "x", large());
+        assert!(world.queues().stored_bytes < 250 * KIB as u64);
+    }
+    world.handle("long", "x", large());
+    let first_step = with!(receive("long", 9), steps: vec!["a".into()]);
+    assert_eq!(world.take(first_step.clone()), []);
+    world.disk_full = false;
+    world.tick();
+    assert!(world.last.woken.contains(&"long".into()));
+    assert_eq!(world.take(first_step).len(), 2);
+}

@@ -42,6 +42,8 @@ pub enum Order {
     Call(Job),
     Audit(oneshot::Sender<u64>),
     RaiseEngineVersion(u32),
+    /// An entry even if there is no call, for what every entry says.
+    Entry,
 }
 
 pub struct Job {
@@ -91,6 +93,7 @@ pub struct Proposer {
     backlog_weight: usize,
     audits: Vec<oneshot::Sender<u64>>,
     raise_engine_version: u32,
+    owes_entry: bool,
     /// Engine time at which the next timer is due.
     next_due: Option<u64>,
     in_flight: FuturesOrdered<BoxFuture<'static, (Proposal, Written)>>,
@@ -121,6 +124,7 @@ impl Proposer {
             backlog_weight: 0,
             audits: Vec::new(),
             raise_engine_version,
+            owes_entry: false,
             next_due: None,
             in_flight: FuturesOrdered::new(),
             in_flight_weight: 0,
@@ -165,6 +169,7 @@ impl Proposer {
             Order::Call(job) => job,
             Order::Audit(done) => return self.audits.push(done),
             Order::RaiseEngineVersion(version) => return self.raise_engine_version = version,
+            Order::Entry => return self.owes_entry = true,
         };
         // A session has one call at a time, so this one replaces any that still waits.
         self.waiters.replace(&job.call);
@@ -200,6 +205,7 @@ impl Proposer {
         !self.backlog.is_empty()
             || !self.audits.is_empty()
             || self.raise_engine_version > 0
+            || self.owes_entry
             || timer_due
     }
 
@@ -214,6 +220,7 @@ impl Proposer {
     }
 
     async fn propose(&mut self, new_leader: bool) -> Option<()> {
+        self.owes_entry = false;
         let mut jobs = Vec::new();
         let mut weight = 0;
         while weight < ENTRY_WEIGHT

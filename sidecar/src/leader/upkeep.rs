@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use openraft::{BasicNode, ChangeMembers};
 
 use super::Leader;
+use super::proposer::Order;
 
 const TICK: Duration = Duration::from_millis(200);
 /// For each GiB of state, since an audit reads it all.
@@ -16,6 +17,7 @@ impl Leader {
         loop {
             let committed_end = self.replica.committed_end();
             self.raise_engine_version();
+            self.tell_of_disk_space();
             self.mend_membership().await;
             if audited.0.elapsed() > AUDIT_INTERVAL
                 && audited.0.elapsed()
@@ -27,6 +29,13 @@ impl Leader {
             }
             crate::beat::next(TICK).await;
             self.note_recent_end(committed_end);
+        }
+    }
+
+    fn tell_of_disk_space(&self) {
+        let host = &self.replica.host;
+        if !host.any_disk_full() && host.state.read(|engine, _| engine.awaits_disk_space()) {
+            _ = self.orders.send(Order::Entry);
         }
     }
 
