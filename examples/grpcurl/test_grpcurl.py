@@ -14,4 +14,4 @@ def test_the_tour_sends_receives_and_completes_by_reflection(tmp_path):
     assert "received hello\nreceived welcome\n" in output
     assert output.count("STATUS_OK") == 2
     assert '"total": "0"' in output
-    assert "Code: NotFound" in output and 'subscription "emials"' in output
+    assert "Code: NotFound" in output and 'no queue or workflow "emials"' in output

@@ -25,7 +25,7 @@ pub const REPLY_BYTES_MAX: usize = 4 * MIB;
 pub const PUBLISH_COPIES_MAX: usize = 10_000;
 pub const PUBLISH_BYTES_MAX: usize = 64 * MIB;
 /// Steps of matching one request's notifications against filters.
-pub const PUBLISH_COMPARISONS_MAX: usize = 500_000;
+pub const PUBLISH_COMPARISONS_MAX: usize = 100_000;
 /// `waitFor` steps of the instances that one request starts, all together.
 pub const REQUEST_WAITS_MAX: usize = 10_000;
 /// Messages of one key that are locked at once.

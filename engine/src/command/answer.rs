@@ -102,7 +102,7 @@ pub fn reply_to(answer: &Kind, deliveries: Vec<Delivery>) -> Reply {
             let results = effects.verdicts().zip(0..).map(|(verdict, index)| {
                 let (status, detail) = describe(verdict);
                 let cancel_requested = effects.cancel_requested.binary_search(&index).is_ok();
-                let full = verdict == Verdict::NoRoom;
+                let full = matches!(verdict, Verdict::NoRoom | Verdict::TooManyWaits);
                 SettleResult {
                     status: status.into(),
                     detail: detail.into(),

@@ -40,6 +40,7 @@ impl Change<'_> {
 
     fn commit_parts(&mut self, request: &CommitRequest) -> Result<Effects> {
         let before = self.memory.record.stored_bytes;
+        self.waits_moved = 0;
         for (index, settlement) in request.settlements.iter().enumerate() {
             match self.settle_one(settlement).0 {
                 Verdict::Ok => {}

@@ -238,7 +238,9 @@ impl Change<'_> {
             let line = LineRecord { followers, last_follower, ..self.view().line_of(queue, &head) };
             self.save_line(queue, &head.record.key, line);
             if deadline != head.record.due_micros {
-                self.set_deadline(queue, self.view().linked(queue, head_id), deadline);
+                let mut head = self.view().linked(queue, head_id);
+                head.lock().graced = false;
+                self.set_deadline(queue, head, deadline);
             }
         }
     }

@@ -141,14 +141,22 @@ impl Change<'_> {
         };
         let (request_id, fingerprint) = (request_id(command), fingerprint(command));
         let mut place = self.view().memo(keys::request(request_id), Clock::Led);
-        let outcome = match request_in(place.live.take()) {
+        let known = request_in(place.live.take());
+        let counted = known.as_ref().filter(|_| !self.view().keeps(Old::LastCallWithdraws));
+        let other_calls = counted.map_or(0, |known| known.other_calls.saturating_add(1));
+        let outcome = match known {
             Some(known) => self.again(first_answer(request_id, known, &fingerprint)?),
             None => self.run(call, last).map(|outcome| self.storable(outcome))?,
         };
         if !is_empty_receive(&outcome.answer) {
             let answer = Some(Answer { kind: Some(outcome.answer.clone()) });
-            let request =
-                RequestMemo { fingerprint, session: call.session, sequence: call.sequence, answer };
+            let request = RequestMemo {
+                fingerprint,
+                session: call.session,
+                sequence: call.sequence,
+                answer,
+                other_calls,
+            };
             self.remember(place, limit_micros(REQUEST_WINDOW), memo::Kind::Request(request));
         }
         Ok(outcome)
@@ -160,9 +168,22 @@ impl Change<'_> {
         let answer = kind_of(last.answer.clone());
         let Some(grant) = grant_of(&answer) else { return };
         let mut place = self.view().memo(keys::request(&last.request_id), Clock::Led);
-        if let Some(known) = request_in(place.live.take()) {
-            if (known.session, known.sequence) != (call.session, last.sequence) {
+        if let Some(mut known) = request_in(place.live.take()) {
+            let is_own = match self.view().keeps(Old::LastCallWithdraws) {
+                true => (known.session, known.sequence) == (call.session, last.sequence),
+                false => grant_of(&kind_of(known.answer.clone())) == Some(grant),
+            };
+            if !is_own {
                 return;
+            }
+            // A try that its caller gave up may be logged after the one that it heard.
+            if known.other_calls > 0 {
+                known.other_calls -= 1;
+                return self.remember(
+                    place,
+                    limit_micros(REQUEST_WINDOW),
+                    memo::Kind::Request(known),
+                );
             }
             // Nothing is left of a withdrawn Receive, so a repeat of it may start afresh.
             if matches!(answer, answer::Kind::Receive(_)) {

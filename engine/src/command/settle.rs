@@ -7,7 +7,8 @@ use inorder_proto::v1::settlement::Action;
 use inorder_proto::v1::{Complete, SettleRequest, Settlement};
 
 use super::Outcome;
-use crate::limits::{ERROR_BYTES_WHEN_FULL, KEY_STATE_BYTES_MAX};
+use crate::legacy::Old;
+use crate::limits::{ERROR_BYTES_WHEN_FULL, KEY_STATE_BYTES_MAX, REQUEST_WAITS_MAX};
 use crate::message::Stored;
 use crate::refusal::{Result, cut};
 use crate::state::{Change, Queue};
@@ -41,6 +42,7 @@ impl Change<'_> {
             verdicts: Vec::with_capacity(request.settlements.len()),
             ..Default::default()
         };
+        self.waits_moved = 0;
         for (settlement, index) in request.settlements.iter().zip(0..) {
             let (verdict, cancel_requested) = self.settle_one(settlement);
             effects.push_verdicts(verdict);
@@ -64,6 +66,12 @@ impl Change<'_> {
                     && self.view().grows_key_state(&queue, &message, complete) =>
             {
                 Verdict::NoRoom
+            }
+            (Verdict::Ok, Action::Complete(_) | Action::Abandon(_) | Action::Reject(_))
+                if self.waits_moved > REQUEST_WAITS_MAX
+                    && !self.view().keeps(Old::UnboundedListening) =>
+            {
+                Verdict::TooManyWaits
             }
             (verdict, _) => verdict,
         };

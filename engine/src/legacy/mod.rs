@@ -43,6 +43,8 @@ pub enum Old {
     EndlessGrace,
     /// Nothing bounds the filters that a call is compared with, or the waits that a call or a sweep begins.
     UnboundedListening,
+    /// Of the calls that share a request id, the one that was logged last may withdraw their locks.
+    LastCallWithdraws,
 }
 
 impl Old {

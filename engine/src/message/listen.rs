@@ -80,6 +80,7 @@ impl Change<'_> {
     }
 
     fn join_ring(&mut self, queue: &Queue, topic: &[u8], id: u64) {
+        self.waits_moved += 1;
         let key = |id| keys::listener(queue.number, topic, id);
         let last = self.view().link(queue, topic, ENTRY).map(|entry| entry.previous);
         self.insert(
@@ -96,6 +97,7 @@ impl Change<'_> {
     }
 
     pub fn leave_ring(&mut self, queue: &Queue, topic: &[u8], id: u64) {
+        self.waits_moved += 1;
         let ListenerRecord { previous, next } =
             self.view().link(queue, topic, id).expect("a listener is in its ring");
         self.delete(&keys::listener(queue.number, topic, id));

@@ -18,8 +18,13 @@ use crate::state::keys::Timeline;
 use crate::state::{Change, Memory, Queue, View};
 
 impl Memory {
+    /// On a volume that is nearly full all history goes. To swap old for new would only fill it with tombstones.
+    fn history_ceiling_bytes(&self) -> u64 {
+        self.record.disk_full_at_bytes.map_or(self.ceiling_bytes(), |_| 0)
+    }
+
     pub fn has_history_to_give(&self) -> bool {
-        self.is_past_ceiling()
+        self.record.stored_bytes > self.history_ceiling_bytes()
             && !Old::QuotaBindsOnlySends.is_kept_by(self.record.version)
             && self.declared.values().any(|number| self.slot(*number).counters.finished() > 0)
     }
@@ -138,8 +143,11 @@ impl Change<'_> {
     }
 
     pub fn keep_under_ceiling(&mut self) {
-        if self.memory.is_past_ceiling() && !self.view().keeps(Old::QuotaBindsOnlySends) {
-            self.reclaim(self.memory.ceiling_bytes(), TIMER_WRITES_MAX);
+        let goal_bytes = self.memory.history_ceiling_bytes();
+        if self.memory.record.stored_bytes > goal_bytes
+            && !self.view().keeps(Old::QuotaBindsOnlySends)
+        {
+            self.reclaim(goal_bytes, TIMER_WRITES_MAX);
         }
     }
 

@@ -103,6 +103,7 @@ pub fn describe(verdict: Verdict) -> (Status, &'static str) {
         Verdict::KeyStateTooLarge => (Status::Refused, "The key state is over 256 KiB. Store less."),
         Verdict::KeyStateUnordered => (Status::Refused, "A BestEffort queue has no keys to keep state for. Leave out key_state."),
         Verdict::OutputTooLarge => (Status::Refused, "The instance's outputs and notifications would be over 2 MiB. Give a smaller output."),
+        Verdict::TooManyWaits => (Status::Refused, "The settlements before it ended over 10,000 waitFor steps. Settle it in another call."),
         Verdict::NoRoom => (Status::Refused, "The QueueSet is full, and has no room for more key state. Delete some, or grow storage.size."),
     }
 }

@@ -34,6 +34,8 @@ pub struct Change<'a> {
     /// Message records written or swept so far: the measure that bounds background work.
     pub work: usize,
     pub memos_added: usize,
+    /// How often the current call has made an instance begin or stop listening.
+    pub waits_moved: usize,
     /// The current call has completed a message or notified an instance.
     pub finishes_work: bool,
     /// What it may store even past the ceiling.
@@ -62,6 +64,7 @@ impl<'a> Change<'a> {
             applied: Applied::default(),
             work: 0,
             memos_added: 0,
+            waits_moved: 0,
             finishes_work: false,
             allowance_bytes: 0,
             has_reclaimed: false,

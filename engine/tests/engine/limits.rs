@@ -314,6 +314,22 @@ fn one_request_begins_a_bounded_number_of_waits_and_weighs_them() {
 }
 
 #[test]
+fn one_request_ends_a_bounded_number_of_waits_and_leaves_the_rest_locked() {
+    let waits = (0..50).map(|number| wait_step(&format!("w{number}"), "", None));
+    let steps = [step("first")].into_iter().chain(waits).collect();
+    let mut world = World::alone([workflow("w", Order::BestEffort, steps, vec![])]);
+    (0..2).for_each(|_| drop(world.call(send("w", vec![message(""); 150])).unwrap()));
+    let finish = settlement::Action::Complete(Complete { finish: true, ..Default::default() });
+    let held = world.take(receive("w", 300));
+    let mut left: Vec<_> = held.iter().map(|it| on(it, finish.clone())).collect();
+    for expected in [99, 0] {
+        let mut results = world.call(settle(left.clone())).unwrap().results.into_iter();
+        left.retain(|_| results.next().unwrap().full);
+        assert_eq!((left.len(), world.count("w").locked), (expected, expected as u64));
+    }
+}
+
+#[test]
 fn filters_that_all_nearly_match_cost_one_search_for_like_notifications_and_are_bounded_for_others()
 {
     let names: Vec<_> = (0..18).map(|number| format!("p{number:02}")).collect();

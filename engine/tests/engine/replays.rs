@@ -149,6 +149,19 @@ fn a_withdrawal_leaves_locks_that_a_caller_has_heard_of() {
 }
 
 #[test]
+fn locks_that_several_tries_were_given_are_freed_once_all_have_withdrawn() {
+    for order in [[1, 2], [2, 1]] {
+        let mut world = holding("A1");
+        world.call_in(1, 1, identified()).unwrap();
+        world.call_in(2, 1, identified()).unwrap();
+        for (session, counts) in order.into_iter().zip(["locked=1", "ready=1"]) {
+            world.call_in(session, 2, Withdraw {}).unwrap();
+            assert_eq!(world.counts("q"), counts);
+        }
+    }
+}
+
+#[test]
 fn a_stored_answer_holds_no_body() {
     let mut world = holding("");
     world.send_one("q", with!(message("A1"), body: vec![7; 100_000].into()));

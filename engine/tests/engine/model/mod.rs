@@ -26,7 +26,7 @@ struct Trial {
     now: u64,
     /// Each holder that lost a lock, and when.
     losses: Vec<(&'static str, u64)>,
-    grace_ends: u64,
+    elected: u64,
     last_id: u64,
     sequence: u64,
 }
@@ -66,7 +66,7 @@ impl Trial {
             seen: Vec::new(),
             now: 0,
             losses: Vec::new(),
-            grace_ends: 5,
+            elected: 0,
             last_id: 0,
             sequence: 0,
         }
@@ -145,7 +145,7 @@ impl Trial {
                 || losses.iter().any(|(loser, at)| *loser == holder && *at > since)
         };
         for queue in &mut self.queues {
-            let losers = queue.second_passes(self.now, self.grace_ends, has_company);
+            let losers = queue.second_passes(self.now, self.elected, has_company);
             self.losses.extend(losers.into_iter().map(|holder| (holder, self.now)));
         }
     }
@@ -220,9 +220,7 @@ impl Trial {
             Action::Abandon(abandon) => queue.fail(id, abandon.delay.map(|_| 0), now),
             Action::Release(_) => queue.release(id, now),
             Action::Reject(reject) => queue.exhaust(id, reject.dead_letter, now),
-            Action::Renew(_) => {
-                queue.set_run(id, Place::Locked { deadline: now + LOCK, owed_grace: false })
-            }
+            Action::Renew(_) => queue.set_run(id, Place::locked_at(now)),
         }
         Some((on(&held, action), status))
     }
@@ -309,7 +307,7 @@ impl Trial {
 
     fn elect(&mut self) {
         self.world.elect();
-        self.grace_ends = self.now + 5;
+        self.elected = self.now;
         for item in self.queues.iter_mut().flat_map(|queue| &mut queue.items) {
             if let Place::Locked { owed_grace, .. } = &mut item.place {
                 *owed_grace = true;

@@ -8,11 +8,17 @@ use inorder_proto::v1::{Order, State};
 pub enum Place {
     Scheduled(u64),
     Queued,
-    Locked { deadline: u64, owed_grace: bool },
+    Locked { deadline: u64, owed_grace: bool, graced_head: Option<u64> },
     Backoff(u64),
     Blocked,
     Dead,
     Finished(State),
+}
+
+impl Place {
+    pub fn locked_at(now: u64) -> Self {
+        Self::Locked { deadline: now + LOCK, owed_grace: false, graced_head: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -150,7 +156,7 @@ impl Queue {
             line.truncate(per_key.min(most - taken.len()));
             let place = match self.item(head).place {
                 Place::Locked { deadline, .. } if deadline >= now + LOCK => self.item(head).place,
-                _ => Place::Locked { deadline: now + LOCK, owed_grace: false },
+                _ => Place::locked_at(now),
             };
             for id in &line {
                 self.item(*id).place = place;
@@ -267,7 +273,7 @@ impl Queue {
     pub fn second_passes(
         &mut self,
         now: u64,
-        grace_ends: u64,
+        elected: u64,
         has_company: impl Fn(&Item) -> bool,
     ) -> Vec<&'static str> {
         let mut losers = Vec::new();
@@ -277,11 +283,15 @@ impl Queue {
             match self.get(id).map(|item| item.place) {
                 Some(Place::Scheduled(due)) if due == now => self.join(id, now),
                 Some(Place::Backoff(due)) if due == now => self.item(id).place = Place::Queued,
-                Some(Place::Locked { deadline, owed_grace })
+                Some(Place::Locked { deadline, owed_grace, graced_head })
                     if deadline == now && self.line(id)[0] == id =>
                 {
-                    if owed_grace && now < grace_ends {
-                        self.set_run(id, Place::Locked { deadline: grace_ends, owed_grace: false });
+                    let deadline = elected + if graced_head == Some(id) { 1 } else { 5 };
+                    if owed_grace && now < deadline {
+                        self.set_run(
+                            id,
+                            Place::Locked { deadline, owed_grace: false, graced_head: Some(id) },
+                        );
                     } else {
                         losers.push(self.item(id).holder.0);
                         let had_company = has_company(self.item(id));
