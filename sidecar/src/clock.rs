@@ -4,10 +4,11 @@
 //! wall clock matters while any of them runs. Only after all have been down does the new leader
 //! ask its wall clock how long that lasted.
 
-use std::time::{Instant, SystemTime};
-
 use inorder_engine::Now;
 use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::ambient::unix_micros;
 
 #[derive(Default)]
 pub struct Clock {
@@ -34,6 +35,9 @@ impl Clock {
 
     /// Sets the clock for leading, given the time of the last batch in the log.
     pub fn lead(&self, last: Now) {
+        if self.time_micros() == 0 {
+            tracing::debug!("no member knows the time; asking the wall clock");
+        }
         self.follow(starting_time(self.now(), last));
     }
 }
@@ -43,10 +47,6 @@ fn starting_time(own: Now, last: Now) -> u64 {
         0 => last.time_micros + own.unix_micros.saturating_sub(last.unix_micros),
         inherited => inherited.max(last.time_micros),
     }
-}
-
-pub fn unix_micros() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
 }
 
 #[cfg(test)]

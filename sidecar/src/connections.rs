@@ -3,7 +3,7 @@
 //! A port that is full closes the connection that has been quiet for longest. So idle connections,
 //! however many, keep out neither a probe nor a worker.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -45,7 +45,7 @@ struct Activity {
 #[derive(Default)]
 struct Open {
     accepted: AtomicU64,
-    by_number: Mutex<HashMap<u64, Arc<Activity>>>,
+    by_number: Mutex<BTreeMap<u64, Arc<Activity>>>,
 }
 
 pub struct Listener {

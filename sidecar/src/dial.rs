@@ -1,33 +1,71 @@
-//! Connections to other sidecars' peer ports.
+//! Calls to other sidecars' peer ports, over whichever network this one was given.
 
 use std::io;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use hyper_util::rt::TokioIo;
+use futures::future::BoxFuture;
 use inorder_proto::internal::v1::Refusal;
 use inorder_proto::v1::cluster_service_client::ClusterServiceClient;
 use inorder_proto::v1::{GetMemberRequest, GetMemberResponse};
-use tokio::net::TcpStream;
-use tokio_util::either::Either;
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Code, Request};
+use tonic::body::Body;
+use tonic::{Code, Status};
 
 use crate::refusals;
-use crate::tls::Tls;
 
 /// Holds the largest log entry with room to spare.
 pub const PEER_MESSAGE_BYTES_MAX: usize = 64 << 20;
-pub const STREAM_WINDOW_BYTES: u32 = 4 << 20;
-pub const CONNECTION_WINDOW_BYTES: u32 = 8 << 20;
-
-/// Generous, since a handshake that is given up on a starved node only makes more work.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 
+pub trait Network: Send + Sync {
+    /// Connects when first used, and again after a failure. If nothing listens there, a call's
+    /// failure has a refused connection among its sources.
+    fn channel(&self, address: &str, pings: Pings) -> Channel;
+    /// The addresses that a name stands for.
+    fn look_up<'a>(&'a self, name: &'a str) -> BoxFuture<'a, io::Result<Vec<String>>>;
+}
+
+type Answer = BoxFuture<'static, Result<http::Response<Body>, Status>>;
+
+/// Carries gRPC calls to one address.
+#[derive(Clone)]
+pub struct Channel(Arc<dyn Fn(http::Request<Body>) -> Answer + Send + Sync>);
+
+impl Channel {
+    pub fn new(call: impl Fn(http::Request<Body>) -> Answer + Send + Sync + 'static) -> Self {
+        Self(Arc::new(call))
+    }
+}
+
+impl From<tonic::transport::Channel> for Channel {
+    fn from(channel: tonic::transport::Channel) -> Self {
+        Self::new(move |request| {
+            let answer = tower::ServiceExt::oneshot(channel.clone(), request);
+            Box::pin(async { answer.await.map_err(|error| Status::from_error(error.into())) })
+        })
+    }
+}
+
+impl tower::Service<http::Request<Body>> for Channel {
+    type Response = http::Response<Body>;
+    type Error = Status;
+    type Future = Answer;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Answer {
+        (self.0)(request)
+    }
+}
+
 /// How soon a frozen or cut-off peer is given up.
+#[derive(Clone, Copy)]
 pub struct Pings {
-    interval: Duration,
-    timeout: Duration,
+    pub interval: Duration,
+    pub timeout: Duration,
 }
 
 impl Pings {
@@ -39,46 +77,13 @@ impl Pings {
         Self { interval: Duration::from_millis(400), timeout: Duration::from_millis(900) };
 }
 
-#[derive(Clone)]
-pub struct Dialer {
-    pub tls: Option<Tls>,
-}
-
-impl Dialer {
-    /// Connects when first used, and again after a failure, each time looking the name up afresh.
-    pub fn channel(&self, address: &str, pings: Pings) -> Channel {
-        let (tls, address) = (self.tls.clone(), address.to_owned());
-        let connector = tower::service_fn(move |_| {
-            let (tls, address) = (tls.clone(), address.clone());
-            async move {
-                let tcp = TcpStream::connect(address).await?;
-                tcp.set_nodelay(true)?;
-                // Not wrapped, so that a refused connection can be told from other failures.
-                io::Result::Ok(TokioIo::new(match tls {
-                    Some(tls) => Either::Left(tls.connect(tcp).await.map_err(io::Error::other)?),
-                    None => Either::Right(tcp),
-                }))
-            }
-        });
-        Endpoint::from_static("http://peer")
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(pings.interval)
-            .keep_alive_timeout(pings.timeout)
-            .keep_alive_while_idle(true)
-            .initial_stream_window_size(STREAM_WINDOW_BYTES)
-            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-            .max_frame_size(1 << 20)
-            .connect_with_connector_lazy(connector)
-    }
-
+impl dyn Network {
     /// Asks whoever is at `address` who it is. One that advertises no address is known by this one.
-    pub async fn describe(&self, address: &str) -> Result<GetMemberResponse, Refusal> {
+    pub(crate) async fn describe(&self, address: &str) -> Result<GetMemberResponse, Refusal> {
         check_address(address).map_err(refusals::invalid)?;
-        let mut request = Request::new(GetMemberRequest {});
-        request.set_timeout(DESCRIBE_TIMEOUT);
-        let answer = ClusterServiceClient::new(self.channel(address, Pings::MEMBER))
-            .get_member(request)
-            .await;
+        let mut client = ClusterServiceClient::new(self.channel(address, Pings::MEMBER));
+        let answer = tokio::time::timeout(DESCRIBE_TIMEOUT, client.get_member(GetMemberRequest {}));
+        let answer = answer.await.unwrap_or_else(|_| Err(Status::deadline_exceeded("timed out")));
         let mut member = answer
             .map_err(|status| {
                 let message = format!("no replica answers at {address}: {}", status.message());

@@ -2,12 +2,11 @@
 
 use inorder_proto::internal::v1::{Query, query, reply};
 use inorder_proto::v1::{ListQueuesRequest, ListQueuesResponse};
-use openraft::LogIdOptionExt;
 use prometheus::{GaugeVec, Opts, Registry};
 
+use crate::disk::Usage;
 use crate::leader::Leader;
 use crate::raft::Replica;
-use crate::storage::Usage;
 
 #[derive(Default)]
 pub struct Gauges(pub Registry);
@@ -24,14 +23,13 @@ impl Gauges {
     }
 
     pub fn add_replica(&self, replica: &Replica) {
-        let metrics = replica.metrics();
-        let applied = metrics.last_applied.index().unwrap_or(0);
-        self.single("inorder_raft_term", "The Raft term.", metrics.current_term);
+        let view = replica.view();
+        let applied = view.applied_end.saturating_sub(1);
+        self.single("inorder_raft_term", "The Raft term.", view.term);
         self.single("inorder_raft_applied_index", "The last log entry applied.", applied);
-        let entries =
-            replica.host.log.last().next_index().saturating_sub(metrics.purged.next_index());
+        let entries = view.log_end.saturating_sub(view.purged_end);
         self.single("inorder_raft_log_entries", "Entries that the log holds.", entries);
-        if let Ok(volume) = replica.host.dir.volume() {
+        if let Ok(volume) = replica.host.place.dir.disk.volume() {
             self.single(
                 "inorder_volume_capacity_bytes",
                 "The size of the data volume.",

@@ -21,6 +21,7 @@ pub fn configure() {
 }
 
 /// Gives back what flushes and compactions free, which glibc does only from the top of an arena.
+#[expect(clippy::disallowed_methods, reason = "only a real process has a heap to trim")]
 pub(crate) async fn keep_trimmed() {
     loop {
         crate::beat::next(TRIM_INTERVAL).await;

@@ -1,7 +1,6 @@
 //! Counters and histograms that grow as things happen. Gauges are read at each scrape, in `gauges`.
 
 use std::mem::discriminant;
-use std::time::Instant;
 
 use inorder_engine::{Event, EventKind, RetryReason};
 use inorder_proto::internal::v1::Refusal;
@@ -10,6 +9,7 @@ use prometheus::core::Collector;
 use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, exponential_buckets,
 };
+use tokio::time::Instant;
 use tonic::Code;
 
 const QUEUE_STEP: [&str; 2] = ["queue", "step"];
@@ -18,7 +18,7 @@ const LOCK_EXPIRED: &str = "lock_expired";
 const TIMED_OUT: &str = "timed_out";
 
 pub struct Metrics {
-    pub registry: Registry,
+    pub(crate) registry: Registry,
     sent: IntCounterVec,
     deliveries: IntCounterVec,
     completed: IntCounterVec,
@@ -28,7 +28,7 @@ pub struct Metrics {
     attempts: HistogramVec,
     wait_seconds: HistogramVec,
     processing_seconds: HistogramVec,
-    pub entry_calls: Histogram,
+    pub(crate) entry_calls: Histogram,
     rpcs: IntCounterVec,
     rpc_seconds: HistogramVec,
 }
@@ -118,7 +118,7 @@ impl Metrics {
     }
 
     /// Makes a queue's counters exist, so that `rate()` sees their first rise.
-    pub fn declare(&self, definition: &QueueDefinition) {
+    pub(crate) fn declare(&self, definition: &QueueDefinition) {
         let queue = definition.name.as_str();
         self.sent.with_label_values(&[queue]);
         let steps = match &definition.workflow {
@@ -137,7 +137,7 @@ impl Metrics {
         }
     }
 
-    pub fn count(&self, events: &[Event]) {
+    pub(crate) fn count(&self, events: &[Event]) {
         let seconds = |micros: u64| micros as f64 / 1e6;
         // A batch is mostly runs of like events, and one lookup of the labels serves a run.
         let alike = |a: &Event, b: &Event| {
@@ -192,7 +192,7 @@ impl Metrics {
         }
     }
 
-    pub async fn time_rpc<T>(
+    pub(crate) async fn time_rpc<T>(
         &self,
         method: &'static str,
         answer: impl Future<Output = Result<T, Refusal>>,

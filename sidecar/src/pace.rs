@@ -4,11 +4,11 @@
 //! Each delay is the median of the last few, so that one stall leaves failover as quick as it was.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::time::Instant;
+
+use crate::ambient;
 
 /// The longest fsync or round trip that the timeouts allow for at full speed.
 const DELAY_ALLOWED: Duration = Duration::from_millis(100);
@@ -43,13 +43,17 @@ pub enum Source {
     Group,
 }
 
-struct Pace {
+pub struct Pace {
     delays: [Duration; 3],
     /// A moment by the real clock, and by Raft's.
     anchor: (Instant, Instant),
 }
 
 impl Pace {
+    pub fn new(now: Instant) -> Self {
+        Self { delays: Default::default(), anchor: (now, now) }
+    }
+
     fn delay(&self) -> Duration {
         self.delays.into_iter().max().unwrap_or_default()
     }
@@ -68,31 +72,24 @@ impl Pace {
     }
 }
 
-/// A process holds one replica, and openraft's runtime has no instance to hang this on.
-static PACE: LazyLock<Mutex<Pace>> = LazyLock::new(|| {
-    let now = Instant::now();
-    Mutex::new(Pace { delays: Default::default(), anchor: (now, now) })
-});
-
 pub fn note(source: Source, delay: Duration) {
-    let mut pace = PACE.lock();
-    pace.set(source, delay, Instant::now());
+    ambient::with(|ambient| ambient.pace.lock().set(source, delay, Instant::now()));
 }
 
 /// The longest of the sources'.
 pub fn delay() -> Duration {
-    PACE.lock().delay()
+    ambient::with(|ambient| ambient.pace.lock().delay())
 }
 
 /// Raft's time.
 pub fn now() -> Instant {
-    let pace = PACE.lock();
-    pace.at(Instant::now())
+    ambient::with(|ambient| ambient.pace.lock().at(Instant::now()))
 }
 
 /// How long a span of Raft's time takes at the present pace.
 pub fn stretched(span: Duration) -> Duration {
-    Duration::try_from_secs_f64(span.as_secs_f64() * PACE.lock().slowdown()).unwrap_or(span)
+    let slowdown = ambient::with(|ambient| ambient.pace.lock().slowdown());
+    Duration::try_from_secs_f64(span.as_secs_f64() * slowdown).unwrap_or(span)
 }
 
 #[cfg(test)]
@@ -103,7 +100,7 @@ mod tests {
     fn the_clock_slows_with_the_worst_delay_and_never_jumps() {
         let start = Instant::now();
         let after = |seconds| start + Duration::from_secs(seconds);
-        let mut pace = Pace { delays: Default::default(), anchor: (start, start) };
+        let mut pace = Pace::new(start);
         pace.set(Source::Group, DELAY_ALLOWED, after(1));
         pace.set(Source::Disk, DELAY_ALLOWED * 4, after(2));
         assert_eq!((pace.at(after(2)), pace.at(after(10))), (after(2), after(4)));

@@ -1,13 +1,15 @@
-//! Tokio as openraft's runtime, on the clock of [`crate::pace`].
+//! openraft's runtime: the tasks and randomness of [`crate::ambient`], on the clock of [`crate::pace`].
 
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::time::Duration;
 
 use openraft::AsyncRuntime;
 use openraft::impls::TokioRuntime;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 use tokio::time::{Instant, Sleep, Timeout};
 
-use crate::pace;
+use crate::{ambient, pace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PacedInstant(Instant);
@@ -15,6 +17,14 @@ pub struct PacedInstant(Instant);
 impl openraft::Instant for PacedInstant {
     fn now() -> Self {
         Self(pace::now())
+    }
+
+    fn checked_add(&self, span: Duration) -> Option<Self> {
+        self.0.checked_add(span).map(Self)
+    }
+
+    fn checked_sub(&self, span: Duration) -> Option<Self> {
+        self.0.checked_sub(span).map(Self)
     }
 }
 
@@ -55,13 +65,13 @@ impl SubAssign<Duration> for PacedInstant {
 pub struct PacedRuntime(TokioRuntime);
 
 impl AsyncRuntime for PacedRuntime {
-    type JoinError = tokio::task::JoinError;
-    type JoinHandle<T: Send + 'static> = tokio::task::JoinHandle<T>;
+    type JoinError = tokio::sync::oneshot::error::RecvError;
+    type JoinHandle<T: Send + 'static> = ambient::Spawned<T>;
     type Sleep = Sleep;
     type Instant = PacedInstant;
     type TimeoutError = tokio::time::error::Elapsed;
     type Timeout<R, T: Future<Output = R> + Send> = Timeout<T>;
-    type ThreadLocalRng = <TokioRuntime as AsyncRuntime>::ThreadLocalRng;
+    type ThreadLocalRng = SmallRng;
     type Mpsc = <TokioRuntime as AsyncRuntime>::Mpsc;
     type Watch = <TokioRuntime as AsyncRuntime>::Watch;
     type Oneshot = <TokioRuntime as AsyncRuntime>::Oneshot;
@@ -91,22 +101,25 @@ impl AsyncRuntime for PacedRuntime {
         T: Future + Send + 'static,
         T::Output: Send + 'static,
     {
-        tokio::spawn(future)
+        ambient::spawn(future)
     }
 
-    fn is_panic(error: &Self::JoinError) -> bool {
-        error.is_panic()
+    fn is_panic(_: &Self::JoinError) -> bool {
+        true
     }
 
     fn thread_rng() -> Self::ThreadLocalRng {
-        TokioRuntime::thread_rng()
+        SmallRng::seed_from_u64(ambient::random())
     }
 
     fn new(threads: usize) -> Self {
         Self(TokioRuntime::new(threads))
     }
 
-    fn block_on<F: Future<Output = T>, T>(&mut self, future: F) -> T {
+    fn block_on<F, T>(&mut self, future: F) -> T
+    where
+        F: Future<Output = T>,
+    {
         self.0.block_on(future)
     }
 }

@@ -8,15 +8,15 @@ use anyhow::Context;
 use axum::middleware::from_fn;
 use futures::{Stream, StreamExt, stream};
 use tokio::net::TcpListener;
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic_health::ServingStatus;
 
+use crate::ambient::{Spawned, spawn};
 use crate::connections::{Connection, Listener};
-use crate::dial::{CONNECTION_WINDOW_BYTES, STREAM_WINDOW_BYTES};
 use crate::probes::Probes;
+use crate::tcp::{CONNECTION_WINDOW_BYTES, STREAM_WINDOW_BYTES};
 use crate::tls::Tls;
 use crate::{api, descriptors};
 
@@ -43,7 +43,7 @@ impl Port {
 
     pub fn serve_http(self, routes: axum::Router) {
         let listener = Listener::new(self.listener, descriptors::for_http());
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        spawn(axum::serve(listener, routes).into_future());
     }
 
     /// Adds health and reflection. The task ends once `stop` is cancelled and the last call is answered.
@@ -52,7 +52,7 @@ impl Port {
         services: Routes,
         probes: Arc<Probes>,
         stop: CancellationToken,
-    ) -> anyhow::Result<JoinHandle<()>> {
+    ) -> anyhow::Result<Spawned<()>> {
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(inorder_proto::FILE_DESCRIPTOR_SET)
@@ -69,7 +69,7 @@ impl Port {
         let server = server()
             .add_routes(routes)
             .serve_with_incoming_shutdown(connections, stop.cancelled_owned());
-        Ok(tokio::spawn(async move {
+        Ok(spawn(async move {
             tokio::select! {
                 biased;
                 () = report_health(reporter, probes) => {}
@@ -85,7 +85,7 @@ impl Port {
             .http2_keepalive_timeout(Some(Duration::from_secs(5)));
         let connections = self.connections(descriptors::for_peers());
         let Some(tls) = tls else {
-            tokio::spawn(
+            spawn(
                 server
                     .add_routes(services)
                     .serve_with_incoming(connections.map(Ok::<_, std::io::Error>)),
@@ -97,7 +97,7 @@ impl Port {
             .buffer_unordered(HANDSHAKES_MAX)
             .filter_map(async |tls| tls.map(Ok::<_, std::io::Error>));
         let guarded = Routes::from(services.into_axum_router().layer(from_fn(api::check_role)));
-        tokio::spawn(server.add_routes(guarded).serve_with_incoming(connections));
+        spawn(server.add_routes(guarded).serve_with_incoming(connections));
     }
 }
 

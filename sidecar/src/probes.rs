@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use axum::extract::State;
 use axum::routing::get;
 use http::{StatusCode, header};
-use openraft::LogIdOptionExt;
 use prometheus::proto::LabelPair;
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
@@ -52,10 +51,8 @@ impl Probes {
             return Err("no leader with a quorum");
         }
         if let Some((replica, _)) = &serving.replica {
-            let raft = replica.metrics();
-            if raft.membership_config.get_node(&raft.id).is_none()
-                || replica.host.removal.is_known()
-            {
+            let view = replica.view();
+            if !view.is_member || replica.host.removal.is_known() {
                 return Err("not a member");
             }
             // It serves its own callers, but a disruption budget must not count it towards the quorum.
@@ -63,8 +60,7 @@ impl Probes {
                 return Err("cut off from the leader");
             }
             if replica.host.is_replaying()
-                || raft.cluster_committed.next_index()
-                    > raft.last_applied.next_index() + READY_LAG_ENTRIES_MAX
+                || view.cluster_committed_end > view.applied_end + READY_LAG_ENTRIES_MAX
             {
                 return Err("catching up");
             }

@@ -22,6 +22,7 @@ mod metrics;
 mod node;
 mod relay;
 mod slow_disk;
+mod volume;
 mod wait;
 
 pub use address::free_address;

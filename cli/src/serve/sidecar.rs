@@ -24,14 +24,21 @@ struct Ports {
 impl Ports {
     async fn run_replica(
         self,
-        data_dir: PathBuf,
+        (data_dir, volume_id): (PathBuf, Option<String>),
         queueset: String,
         mode: Mode,
         mut stop: Stop,
     ) -> Result<Ending> {
         let Self { listen, metrics_listen, console_listen } = self;
-        let options =
-            ReplicaOptions { data_dir, listen, metrics_listen, console_listen, queueset, mode };
+        let options = ReplicaOptions {
+            data_dir,
+            volume_id,
+            listen,
+            metrics_listen,
+            console_listen,
+            queueset,
+            mode,
+        };
         run_replica(options, stop.requested()).await
     }
 }
@@ -56,7 +63,7 @@ impl Dev {
         let definitions =
             self.file.map(|file| manifest::load(&file, self.name.as_deref())).transpose()?;
         self.ports
-            .run_replica(self.data_dir, String::new(), Mode::Alone { definitions }, stop)
+            .run_replica((self.data_dir, None), String::new(), Mode::Alone { definitions }, stop)
             .await
     }
 }
@@ -66,6 +73,9 @@ pub struct Sidecar {
     /// Where the replica keeps its data.
     #[arg(long, value_name = "DIR", required_unless_present = "proxy")]
     data_dir: Option<PathBuf>,
+    /// What the data's volume is called. Under another name, the data is taken for a copy.
+    #[arg(long, value_name = "ID", env = "INORDER_VOLUME_ID")]
+    volume_id: Option<String>,
     /// Store nothing, and carry calls to the replicas at these peer addresses.
     #[arg(
         long,
@@ -129,6 +139,6 @@ impl Sidecar {
         };
         let mode =
             Mode::Member { peer_listen, advertise, tls_dir, insecure, await_repair, await_apply };
-        ports.run_replica(data_dir, queueset, mode, stop).await
+        ports.run_replica((data_dir, self.volume_id), queueset, mode, stop).await
     }
 }

@@ -9,12 +9,6 @@ use crate::support::*;
 
 const RSS_MIB_MAX: u64 = 256;
 
-fn peak_rss_mib(node: &Node) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", node.pid().unwrap())).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
-}
-
 fn report_memory(what: &str, cluster: &Cluster) {
     let peaks: Vec<_> = cluster.replicas().iter().map(|node| peak_rss_mib(node)).collect();
     println!("{what}: peak RSS of each replica {peaks:?} MiB");

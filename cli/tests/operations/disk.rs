@@ -1,10 +1,14 @@
 //! The disk levels off, and a nearly full one refuses sends while consuming goes on.
 
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::Duration;
 
 use inorder_proto::v1::settle_result::Status::Ok as Settled;
 use inorder_proto::v1::{Complete, settlement};
-use inorder_testkit::{Cluster, eventually, queueset, until};
+use inorder_testkit::{Cluster, Node, eventually, queueset, until};
+use tokio::process::{Child, Command};
 use tonic::Code;
 
 use crate::support::*;
@@ -56,26 +60,86 @@ async fn the_disk_levels_off_on_a_replica_that_keeps_restarting() {
     .await;
 }
 
-/// One replica, with 256 MiB.
-async fn on_a_small_volume(spec: &str) -> Cluster {
-    let temp = tempfile::tempdir().unwrap();
-    let wrapper = temp.path().join("on-a-small-volume");
-    // The replica sees a volume of its own where its data directory would be.
-    let script = r#"#!/bin/sh
-        [ "$1" = dev ] || exec "$REAL" "$@"
-        for arg; do [ "$before" != --data-dir ] || dir=$arg; before=$arg; done
-        mkdir -p "$dir"
-        exec unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=256m none "$0" && exec "$@"' "$dir" "$REAL" "$@"
-    "#;
-    write_script(&wrapper, script);
-    Cluster::builder(wrapper).env("REAL", binary()).queueset(queueset(spec)).dev().await
+/// It lasts as long as the process that holds its mount namespace.
+struct SmallVolume {
+    _holder: Child,
+    dir: PathBuf,
+}
+
+impl SmallVolume {
+    /// Puts 256 MiB where the prepared `node` has its data directory.
+    async fn under(node: &Node) -> Self {
+        std::fs::create_dir_all(&node.data_dir).unwrap();
+        let mount = r#"mount -t tmpfs -o size=256m none "$0" && touch "$0/mounted" && exec cat"#;
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--mount", "sh", "-c", mount]).arg(&node.data_dir);
+        let holder = unshare.stdin(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let pid = holder.id().unwrap();
+        let dir = PathBuf::from(format!("/proc/{pid}/root{}", node.data_dir.display()));
+        until("the mount", || async { dir.join("mounted").exists() }).await;
+        let wrapper = node.log_path.with_extension("sh");
+        let enter = format!("nsenter --target {pid} --user --mount --preserve-credentials");
+        write_script(&wrapper, &format!("#!/bin/sh\nexec {enter} '{}' \"$@\"", binary().display()));
+        node.use_binary(wrapper);
+        Self { _holder: holder, dir }
+    }
+
+    /// As another tenant of the volume might.
+    fn take_up(&self, bytes: u64) {
+        let mut file = std::fs::File::create(self.dir.join("other")).unwrap();
+        _ = std::io::copy(&mut std::io::repeat(1).take(bytes), &mut file);
+    }
+}
+
+async fn on_a_small_volume(spec: &str) -> (Cluster, SmallVolume) {
+    let cluster = Cluster::builder(binary()).replicas(1).queueset(queueset(spec)).prepare();
+    let volume = SmallVolume::under(&cluster.node(0)).await;
+    cluster.start().await;
+    (cluster, volume)
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn a_replica_that_a_full_volume_has_stopped_starts_again_and_drains() {
+    let (cluster, volume) = on_a_small_volume("queues: [{name: backlog, order: Strict}]").await;
+    let node = cluster.node(0);
+    fill(&node, "backlog", 0..400, 100_000).await;
+    until("room to be held back", || async { volume.dir.join("BALLAST").exists() }).await;
+    node.kill();
+    volume.take_up(256 * MIB);
+    node.start().await;
+    node.wait_ready().await;
+    assert_drains(&node, "backlog", 0..400).await;
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn a_snapshot_that_does_not_fit_beside_the_old_state_takes_its_place() {
+    let cluster = builder("256Mi").prepare();
+    let (leader, behind) = (cluster.node(0), cluster.node(2));
+    let volume = SmallVolume::under(&behind).await;
+    cluster.start().await;
+    make_leader(&leader).await;
+    fill(&leader, "backlog", 0..480, 100_000).await;
+    caught_up(&leader, &behind).await;
+    assert!(behind.terminate().await.success());
+    volume.take_up(240 * MIB - bytes_under(&volume.dir));
+    for round in 0..20 {
+        fill(&leader, "traffic", round * 8..(round + 1) * 8, 500_000).await;
+        assert_drains(&leader, "traffic", round * 8..(round + 1) * 8).await;
+    }
+    behind.start().await;
+    caught_up(&leader, &behind).await;
+    assert!(behind.log().contains("to make room for a snapshot"));
+    make_leader(&behind).await;
+    assert_drains(&behind, "backlog", 0..480).await;
 }
 
 #[tokio::test]
 #[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
 async fn outputs_of_twice_the_volumes_size_do_not_fill_it() {
     const INSTANCES: u64 = 2600;
-    let cluster =
+    let (cluster, _volume) =
         on_a_small_volume("workflows: [{name: jobs, order: BestEffort, steps: [{name: only}]}]")
             .await;
     let (node, client) = (cluster.node(0), cluster.client());
@@ -91,7 +155,7 @@ async fn outputs_of_twice_the_volumes_size_do_not_fill_it() {
 #[tokio::test]
 #[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
 async fn a_nearly_full_volume_refuses_sends_and_still_drains() {
-    let cluster = on_a_small_volume("queues: [{name: backlog, order: Strict}]").await;
+    let (cluster, _volume) = on_a_small_volume("queues: [{name: backlog, order: Strict}]").await;
     let node = cluster.node(0);
     let mut api = queues(&node);
 

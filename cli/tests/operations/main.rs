@@ -3,6 +3,7 @@
 
 mod at_scale;
 mod catch_up;
+mod costly_calls;
 mod damage;
 mod descriptors;
 mod disk;

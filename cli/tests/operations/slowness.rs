@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use inorder_proto::v1::ReceiveRequest;
 use inorder_testkit::{Cluster, free_address, until};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -71,4 +72,21 @@ async fn a_leader_is_kept_and_replaced_though_a_round_trip_takes_longer_than_a_h
     }
     cluster.start().await;
     outlives_its_leader(&cluster).await;
+}
+
+#[tokio::test]
+async fn a_dead_consumers_lock_ends_though_leaders_change_faster_than_their_grace_does() {
+    let cluster = builder("1Gi").start().await;
+    let mut api = queues(&cluster.node(0));
+    fill(&cluster.node(0), "jobs", 0..1, 8).await;
+    let lock_duration = Duration::from_secs(2).try_into().ok();
+    let request = ReceiveRequest { queue: "jobs".into(), lock_duration, ..Default::default() };
+    assert_eq!(api.receive(request).await.unwrap().into_inner().deliveries.len(), 1);
+    for node in cluster.replicas().iter().cycle().take(6) {
+        make_leader(node).await;
+        if !receive(&mut api, "jobs", 1, Duration::from_secs(4)).await.unwrap().is_empty() {
+            return;
+        }
+    }
+    panic!("six leaders each gave the lock a new grace");
 }

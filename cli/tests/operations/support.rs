@@ -263,3 +263,9 @@ pub fn write_script(path: &Path, text: &str) {
     std::fs::write(&draft, text).unwrap();
     assert!(std::process::Command::new("install").args([&draft, path]).status().unwrap().success());
 }
+
+pub fn peak_rss_mib(node: &Node) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", node.pid().unwrap())).unwrap();
+    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+}

@@ -8,6 +8,8 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
+use crate::ambient;
+
 const STALL: Duration = Duration::from_secs(300);
 
 /// An export keeps every table that it began with on the volume, so a stalled reader loses it.
@@ -15,7 +17,7 @@ pub fn unless_stalled(
     mut pieces: mpsc::Receiver<Bytes>,
 ) -> impl Stream<Item = Result<Bytes, Status>> {
     let (sender, forwarded) = mpsc::channel(1);
-    let forwarding = tokio::spawn(async move {
+    let forwarding = ambient::spawn(async move {
         while let Some(piece) = pieces.recv().await {
             sender.send_timeout(piece, STALL).await.ok()?;
         }

@@ -6,21 +6,19 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::BoxStream;
-use inorder_engine::ENGINE_VERSION;
 use inorder_proto::internal::v1::{Refusal, Transfer, outcome, task};
 use inorder_proto::v1::cluster_service_server::ClusterService;
 use inorder_proto::v1::*;
-use openraft::ServerState;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::backup::unless_stalled;
-use crate::dial::Dialer;
-use crate::raft::Replica;
+use crate::admission::Standing;
+use crate::raft::{Place, Replica};
 use crate::refusals::{self, precondition};
 use crate::route::Router;
-use crate::storage::{DataDir, Holdings};
+use crate::storage::Holdings;
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -32,25 +30,9 @@ const REMOVED: &str =
 const COPIED: &str = "its data directory is a copy, which may be out of date";
 const NO_QUORUM: &str = "it was elected, but no majority answers it";
 
-/// Whether this replica takes part in Raft.
-#[derive(Clone)]
-pub enum Standing {
-    Running(Replica),
-    Damaged(String),
-    Copied(Holdings),
-    /// For good, with its data kept: superseded or contradicted.
-    Stopped {
-        state: MemberState,
-        why: String,
-        holdings: Holdings,
-    },
-}
-
 #[derive(Clone)]
 pub struct ClusterApi {
-    pub dir: Arc<DataDir>,
-    pub address: String,
-    pub dialer: Dialer,
+    pub place: Place,
     pub standing: Standing,
     pub router: Arc<Router>,
     /// Cancelled to restart the process in place.
@@ -59,15 +41,15 @@ pub struct ClusterApi {
 
 impl ClusterApi {
     fn describe(&self) -> GetMemberResponse {
-        let identity = self.dir.identity();
+        let identity = self.place.dir.identity();
         let mut member = GetMemberResponse {
             id: identity.member_id,
-            address: self.address.clone(),
+            address: self.place.address.clone(),
             cluster_id: identity.cluster_id,
             incarnation: identity.incarnation,
             version: env!("CARGO_PKG_VERSION").into(),
-            supported_engine_version: ENGINE_VERSION,
-            copy_id: self.dir.copy_id(),
+            supported_engine_version: self.place.engine_version,
+            copy_id: self.place.dir.copy_id(),
             accepted_copy_ids: identity.accepted_copy_ids,
             superseded_cluster_ids: identity.superseded_cluster_ids,
             ..Default::default()
@@ -89,23 +71,21 @@ impl ClusterApi {
                 member.last_log_index = holdings.last_log_index;
             }
             Standing::Running(replica) => {
-                let metrics = replica.metrics();
-                let (state, detail) = match metrics.state {
+                let view = replica.view();
+                let (state, detail) = match view.state {
                     _ if member.cluster_id.is_empty() => (MemberState::Empty, ""),
                     _ if replica.host.removal.is_known() => (MemberState::Removed, REMOVED),
-                    ServerState::Leader if replica.has_quorum() => (MemberState::Leader, ""),
-                    ServerState::Leader => (MemberState::Candidate, NO_QUORUM),
-                    ServerState::Candidate => (MemberState::Candidate, ""),
-                    ServerState::Follower => (MemberState::Follower, ""),
-                    ServerState::Learner | ServerState::Shutdown => (MemberState::Learner, ""),
+                    MemberState::Leader if !replica.has_quorum() => {
+                        (MemberState::Candidate, NO_QUORUM)
+                    }
+                    state => (state, ""),
                 };
                 member.set_state(state);
                 member.detail = detail.into();
-                member.term = metrics.current_term;
-                member.leader_id =
-                    metrics.current_leader.filter(|_| self.router.has_leader()).unwrap_or(0);
-                member.last_log_term = replica.host.log.last().map_or(0, |id| id.leader_id.term);
-                member.last_log_index = metrics.last_log_index.unwrap_or(0);
+                member.term = view.term;
+                member.leader_id = view.leader_id.filter(|_| self.router.has_leader()).unwrap_or(0);
+                (member.last_log_term, member.last_log_index) =
+                    replica.host.log.last_term_and_index();
                 member.applied_index = replica.host.state.applied_end().saturating_sub(1);
                 member.members = replica.members();
             }
@@ -137,9 +117,10 @@ impl ClusterApi {
 
     /// Asks the others, since a replica that takes no part hears of no leader itself.
     async fn any_has_leader(&self, members: &[Member]) -> bool {
-        let cluster_id = self.dir.identity().cluster_id;
+        let cluster_id = self.place.dir.identity().cluster_id;
         let answers =
-            join_all(members.iter().map(|member| self.dialer.describe(&member.address))).await;
+            join_all(members.iter().map(|member| self.place.network.describe(&member.address)))
+                .await;
         answers
             .iter()
             .flatten()
@@ -173,7 +154,7 @@ pub async fn found(replica: &Replica, mut founders: Vec<Member>) -> anyhow::Resu
     let mut hasher = Xxh3::new();
     founders.iter().for_each(|member| hasher.update(&member.id.to_le_bytes()));
     let cluster_id = format!("{:016x}", hasher.digest());
-    replica.host.dir.update(|identity| {
+    replica.host.place.dir.update(|identity| {
         if identity.cluster_id.is_empty() {
             identity.cluster_id.clone_from(&cluster_id);
             identity.incarnation = 1;
@@ -209,7 +190,7 @@ impl ClusterService for ClusterApi {
         }
         let mut founders: Vec<Member> = Vec::new();
         for address in &addresses {
-            let member = replica.host.dialer.describe(address).await?;
+            let member = replica.host.place.network.describe(address).await?;
             if member.state() != MemberState::Empty {
                 let message = format!(
                     "the replica at {address} already belongs to cluster {:?}",
@@ -278,7 +259,9 @@ impl ClusterService for ClusterApi {
     async fn reset(&self, request: Request<ResetRequest>) -> Answer<ResetResponse> {
         let own = self.describe_if_named(request.into_inner().id)?;
         let is_own = |member: &Member| member.id == own.id;
-        if !own.members.is_empty() && own.members.iter().filter(|member| member.voter).all(is_own) {
+        let is_replaced = matches!(self.standing, Standing::Stopped { .. });
+        let has_fellows = own.members.iter().any(|member| member.voter && !is_own(member));
+        if !(own.members.is_empty() || has_fellows || is_replaced) {
             return Err(precondition(
                 "ONLY_VOTER",
                 "this replica is its cluster's only voter, and has its only data",
@@ -290,7 +273,7 @@ impl ClusterService for ClusterApi {
                 "this replica is a working member; remove it first (`inorder cluster remove`)";
             return Err(precondition("STILL_A_MEMBER", message).into());
         }
-        self.dir.reset_at_next_start().map_err(refusals::internal)?;
+        self.place.dir.disk.reset_at_next_start().map_err(refusals::internal)?;
         self.restart.cancel();
         Ok(Response::new(ResetResponse {}))
     }
@@ -317,7 +300,10 @@ impl ClusterService for ClusterApi {
             return Err(precondition("HAS_QUORUM", message).into());
         }
         if !request.dry_run {
-            self.dir.update(|identity| identity.reincarnate = true).map_err(refusals::internal)?;
+            self.place
+                .dir
+                .update(|identity| identity.reincarnate = true)
+                .map_err(refusals::internal)?;
             self.restart.cancel();
         }
         let Holdings { last_log_index, last_write_unix_micros, .. } = holdings;
@@ -329,18 +315,15 @@ impl ClusterService for ClusterApi {
     type BackupStream = BoxStream<'static, Result<BackupResponse, Status>>;
 
     async fn backup(&self, _: Request<BackupRequest>) -> Answer<Self::BackupStream> {
-        let raft = &self.running()?.raft;
+        let replica = self.running()?;
         let GetClusterResponse { applied_index, incarnation, .. } = self.cluster().await?;
-        let caught_up = raft.wait(Some(Duration::from_secs(10)));
-        caught_up.applied_index_at_least(Some(applied_index), "a backup").await.map_err(|_| {
+        let export = replica.export(applied_index, incarnation, Duration::from_secs(10)).await;
+        let export = export.ok_or_else(|| {
             precondition(
                 "NOT_CAUGHT_UP",
                 "this replica is behind the leader; take the backup from another",
             )
         })?;
-        let export =
-            raft.with_state_machine(move |machine| Box::pin(machine.export(incarnation))).await;
-        let export = export.map_err(refusals::internal)?;
         let estimated_bytes = export.estimated_bytes;
         let pieces = unless_stalled(export.pieces)
             .map(move |piece| piece.map(|data| BackupResponse { data, estimated_bytes }));

@@ -17,7 +17,7 @@ use inorder_proto::v1::queue_service_server::QueueServiceServer;
 use tonic::service::Routes;
 
 use self::budget::Budget;
-pub use self::cluster::{ClusterApi, Standing, found};
+pub use self::cluster::{ClusterApi, found};
 use self::queues::QueueApi;
 pub use self::roles::check_role;
 use crate::metrics::Metrics;

@@ -6,7 +6,7 @@
 //!
 //! An empty item takes two bytes on the wire and a hundred times that decoded, so items are counted first.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use inorder_proto::features::UPGRADE_PENDING;
@@ -30,7 +30,7 @@ pub struct Screen {
     request: MessageDescriptor,
     refuses_unknown_fields: bool,
     /// Of each repeated field, wherever it occurs.
-    items: HashMap<(String, u32), usize>,
+    items: BTreeMap<(String, u32), usize>,
 }
 
 impl Screen {
@@ -42,7 +42,7 @@ impl Screen {
             return None;
         }
         let request = API.get_message_by_name(&format!("inorder.v1.{method}Request"))?;
-        Some(Self { request, refuses_unknown_fields, items: HashMap::new() })
+        Some(Self { request, refuses_unknown_fields, items: BTreeMap::new() })
     }
 
     pub fn check(mut self, request: &[u8]) -> Result<(), Refusal> {

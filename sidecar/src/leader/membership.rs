@@ -1,17 +1,17 @@
 //! Changes of membership and of leader. Each is safe to repeat, and none may risk the quorum.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use inorder_proto::internal::v1::{Refusal, Transfer};
 use inorder_proto::v1::{
     AddLearnerRequest, Member, MemberState, PromoteRequest, RemoveMemberRequest,
 };
-use openraft::raft::Precondition;
-use openraft::{BasicNode, ChangeMembers, LogIdOptionExt};
+use tokio::time::Instant;
 use tonic::Code;
 
-use super::{Failure, Leader, dropped};
+use super::{Failure, Leader};
+use crate::raft::Change;
 use crate::refusals;
 
 const MEMBERS_MAX: usize = 14;
@@ -32,15 +32,17 @@ fn voters(members: &[Member]) -> BTreeSet<u64> {
 
 impl Leader {
     pub(super) async fn add_learner(&self, request: AddLearnerRequest) -> Result<u64, Failure> {
-        let joiner = self.replica.host.dialer.describe(&request.address).await?;
+        let joiner = self.replica.host.place.network.describe(&request.address).await?;
         let _one_at_a_time = self.changing_members.lock().await;
         let members = self.members();
-        if find(&members, joiner.id).is_ok()
-            && joiner.cluster_id == self.replica.host.dir.identity().cluster_id
-        {
+        let is_ours = joiner.cluster_id == self.replica.host.identity().cluster_id;
+        if is_ours && find(&members, joiner.id).is_ok() {
             return Ok(joiner.id);
         }
-        if joiner.state() != MemberState::Empty {
+        // An earlier leader called it, and was lost before the change was committed.
+        let is_half_added =
+            is_ours && joiner.state() == MemberState::Learner && joiner.members.is_empty();
+        if joiner.state() != MemberState::Empty && !is_half_added {
             let message = format!(
                 "the replica at {} holds data of cluster {:?}; only an empty one can join, so reset it first \
                  (`inorder cluster reset`)",
@@ -66,8 +68,8 @@ impl Leader {
                 format!("the cluster already has {MEMBERS_MAX} members; remove one first");
             return Err(refusals::precondition("TOO_MANY_MEMBERS", message).into());
         }
-        let node = [(joiner.id, BasicNode::new(joiner.address))].into();
-        self.change(ChangeMembers::AddNodes(node), request.membership_index).await?;
+        self.change(Change::AddLearner(joiner.id, joiner.address), request.membership_index)
+            .await?;
         Ok(joiner.id)
     }
 
@@ -108,11 +110,7 @@ impl Leader {
                 self.change_voters(wanted, request.membership_index).await?;
             }
             Ok(_) => {
-                self.change(
-                    ChangeMembers::RemoveNodes([request.id].into()),
-                    request.membership_index,
-                )
-                .await?
+                self.change(Change::RemoveLearner(request.id), request.membership_index).await?
             }
         }
         Ok(request.id)
@@ -139,42 +137,31 @@ impl Leader {
             self.check_fence(fence)?;
             return Err(self.hand_over_to_one_of(&(&wanted & &voters(&self.members()))).await);
         }
-        self.change(ChangeMembers::ReplaceAllVoters(wanted), fence).await
+        self.change(Change::Voters(wanted), fence).await
     }
 
-    fn check_fence(
-        &self,
-        fence: Option<u64>,
-    ) -> Result<Precondition<crate::types::Types>, Refusal> {
-        let current = *self.replica.metrics().membership_config.log_id();
-        if fence.is_some_and(|index| index != current.index().unwrap_or(0)) {
+    /// Returns the membership's index.
+    fn check_fence(&self, fence: Option<u64>) -> Result<u64, Refusal> {
+        let current = self.replica.view().membership_index;
+        if fence.is_some_and(|index| index != current) {
             let message = "the membership has changed since it was read; read it again";
             return Err(Refusal::new(Code::Aborted, "MEMBERSHIP_CHANGED", message));
         }
-        Ok(Precondition::LastMembershipLogId { last_membership_log_id: current })
+        Ok(current)
     }
 
-    pub(super) async fn change(
-        &self,
-        change: ChangeMembers<u64, BasicNode>,
-        fence: Option<u64>,
-    ) -> Result<(), Failure> {
-        let unchanged = self.check_fence(fence)?;
+    pub(super) async fn change(&self, change: Change, fence: Option<u64>) -> Result<(), Failure> {
+        let index = self.check_fence(fence)?;
         tracing::info!(?change, "changing the membership");
         // Whatever went wrong, a repeat looks at the membership afresh.
-        self.replica
-            .raft
-            .change_membership_if(change, false, [unchanged])
-            .await
-            .map_err(dropped)?;
-        Ok(())
+        self.replica.change_members(change, index).await.ok_or(Failure::Dropped)
     }
 
     /// Those of `ids` that are caught up and answer from now on, least behind first. Returns as
     /// soon as there are `enough`.
     async fn roll_call(&self, ids: &BTreeSet<u64>, enough: usize) -> Vec<u64> {
         let started = Instant::now();
-        _ = self.replica.raft.trigger().heartbeat().await;
+        self.replica.send_heartbeats().await;
         loop {
             let answered =
                 |id| self.replica.host.contact(id).is_some_and(|contact| contact.at >= started);
@@ -214,7 +201,7 @@ impl Leader {
             return refusals::precondition("NO_SUCCESSOR", message).into();
         };
         tracing::info!(to = heir, "handing over the lead");
-        _ = self.replica.raft.trigger().transfer_leader(heir).await;
+        self.replica.hand_over_to(heir).await;
         _ = tokio::time::timeout(ROLL_CALL, self.closed.cancelled()).await;
         Failure::Dropped
     }

@@ -19,8 +19,6 @@ use std::time::Duration;
 
 use inorder_proto::features;
 use inorder_proto::internal::v1::{Call, Outcome, Refusal, Reply, Task, call, outcome, task};
-use openraft::ServerState;
-use openraft::async_runtime::WatchReceiver;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -28,10 +26,10 @@ use tokio_util::sync::CancellationToken;
 use self::proposer::{Job, Order, Proposer};
 use self::reads::Watchers;
 pub use self::tasks::{is_application_task, is_known};
+use crate::ambient;
 use crate::metrics::Metrics;
-use crate::raft::{ELECTION_TIMEOUT_MAX_MILLIS, Replica};
+use crate::raft::{LEASE, Replica, Term};
 use crate::refusals;
-use crate::types::Vote;
 
 /// Holds the [`Leader`] while there is one on this replica.
 pub type Office = watch::Receiver<Option<Arc<Leader>>>;
@@ -136,22 +134,16 @@ impl Leader {
 /// Opens and closes a [`Leader`] as this replica gains and loses the lead.
 pub fn open_office(replica: Replica, metrics: Arc<Metrics>, await_apply: bool) -> Office {
     let (holder, office) = watch::channel(None);
-    tokio::spawn(async move {
-        let mut changes = replica.raft.server_metrics();
-        loop {
-            while changes.borrow_and_update().state != ServerState::Leader {
-                if changes.changed().await.is_err() {
-                    return;
-                }
-            }
-            let vote = changes.borrow_watched().vote;
+    ambient::spawn(async move {
+        let mut changes = replica.changes();
+        while let Some(term) = changes.elected().await {
             tokio::select! {
-                () = lead(&replica, vote, &metrics, &holder, await_apply) => {}
-                () = deposed(&replica, vote) => {}
+                () = lead(&replica, term, &metrics, &holder, await_apply) => {}
+                () = changes.deposed(term) => {}
             }
             if let Some(leader) = holder.send_replace(None) {
                 leader.closed.cancel();
-                tracing::info!(term = vote.leader_id.term, "no longer leading");
+                tracing::info!(term = term.number(), "no longer leading");
             }
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
@@ -159,21 +151,16 @@ pub fn open_office(replica: Replica, metrics: Arc<Metrics>, await_apply: bool) -
     office
 }
 
-async fn deposed(replica: &Replica, vote: Vote) {
-    let mut changes = replica.raft.server_metrics();
-    _ = changes.wait_until(|now| now.vote != vote || now.state != ServerState::Leader).await;
-}
-
 async fn lead(
     replica: &Replica,
-    vote: Vote,
+    term: Term,
     metrics: &Arc<Metrics>,
     holder: &watch::Sender<Option<Arc<Leader>>>,
     await_apply: bool,
 ) {
     let watchers = Arc::new(Watchers::default());
     let Some(proposer) =
-        Proposer::start(replica.clone(), vote, metrics.clone(), watchers.clone()).await
+        Proposer::start(replica.clone(), term, metrics.clone(), watchers.clone()).await
     else {
         return;
     };
@@ -187,12 +174,12 @@ async fn lead(
         awaits_apply: await_apply.into(),
         closed: CancellationToken::new(),
     });
-    leader.note_recent_end(replica.committed_end());
+    leader.note_recent_end(replica.view().committed_end);
     holder.send_replace(Some(leader.clone()));
-    tracing::info!(term = vote.leader_id.term, "leading");
+    tracing::info!(term = term.number(), "leading");
     // A task of its own, so that a call wakes nothing else. Closing the leader ends it.
     let proposing =
-        tokio::spawn(leader.closed.clone().run_until_cancelled_owned(proposer.run(inbox)));
+        ambient::spawn(leader.closed.clone().run_until_cancelled_owned(proposer.run(inbox)));
     tokio::select! {
         _ = proposing => {}
         () = leader.upkeep() => {}
@@ -201,11 +188,10 @@ async fn lead(
 }
 
 async fn quorum_lost(replica: &Replica) {
-    let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
     // A new leader has not been answered yet.
-    tokio::time::sleep(crate::pace::stretched(lease / 4) + 2 * crate::pace::delay()).await;
+    tokio::time::sleep(crate::pace::stretched(LEASE / 4) + 2 * crate::pace::delay()).await;
     loop {
-        crate::beat::next(lease / 3).await;
+        crate::beat::next(LEASE / 3).await;
         if !replica.has_quorum() {
             return;
         }

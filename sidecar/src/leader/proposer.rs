@@ -14,17 +14,16 @@ use inorder_engine::Applied;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{Batch, Call, Reply, reply};
 use inorder_proto::v1::ReceiveRequest;
-use openraft::impls::ProgressResponder;
 use prost::Message;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::reads::Watchers;
 use super::waiters::Waiters;
+use crate::ambient;
 use crate::metrics::Metrics;
-use crate::raft::Replica;
+use crate::raft::{Replica, Term, Written};
 use crate::refusals;
-use crate::types::{EncodedBatch, Vote};
 
 /// Past this many in flight, an entry leaves only once it is half full.
 const LIGHT_ENTRIES_MAX: usize = 2;
@@ -79,12 +78,9 @@ struct Proposal {
     weight: usize,
 }
 
-/// The entry's index and what applying it gave; `None` if this replica no longer leads.
-type Written = Option<(u64, Applied)>;
-
 pub struct Proposer {
     replica: Replica,
-    vote: Vote,
+    term: Term,
     metrics: Arc<Metrics>,
     watchers: Arc<Watchers>,
     waiters: Waiters,
@@ -104,20 +100,17 @@ impl Proposer {
     /// Returns once the state holds all that earlier leaders committed, and this leader's first batch.
     pub async fn start(
         replica: Replica,
-        vote: Vote,
+        term: Term,
         metrics: Arc<Metrics>,
         watchers: Arc<Watchers>,
     ) -> Option<Self> {
-        let mut applied = replica.raft.watch_apply_progress();
-        let of_this_term =
-            |id: &Option<crate::types::LogId>| id.is_some_and(|id| id.leader_id >= vote.leader_id);
-        applied.wait_until(of_this_term).await.ok()?;
+        replica.take_over(term).await?;
         let raise_engine_version = replica.first_engine_version().await;
         replica.host.clock.lead(replica.host.state.read(|engine, _| engine.now()));
         let mut proposer = Self {
             waiters: Waiters::new(replica.host.clone()),
             replica,
-            vote,
+            term,
             metrics,
             watchers,
             backlog: VecDeque::new(),
@@ -252,15 +245,9 @@ impl Proposer {
             audit: !self.audits.is_empty(),
         };
         self.metrics.entry_calls.observe(jobs.len() as f64);
-        let (responder, response) = ProgressResponder::complete_only();
-        let write = self.replica.raft.write(EncodedBatch(batch.encode_to_vec().into()));
-        write.with_leader(self.vote.leader_id).responder(responder).await.ok()?;
+        let written = self.replica.propose(self.term, batch.encode_to_vec().into()).await?;
         let proposal = Proposal { jobs, audits: std::mem::take(&mut self.audits), weight };
-        let written = response.map(|response| {
-            let response = response.ok().and_then(Result::ok);
-            (proposal, response.map(|response| (response.log_id.index, response.data)))
-        });
-        self.in_flight.push_back(written.boxed());
+        self.in_flight.push_back(written.map(|written| (proposal, written)).boxed());
         Some(())
     }
 
@@ -283,7 +270,7 @@ impl Drop for Proposer {
     /// An entry still in the log may yet be applied here, and no other replica would count it.
     fn drop(&mut self) {
         let (mut in_flight, metrics) = (std::mem::take(&mut self.in_flight), self.metrics.clone());
-        tokio::spawn(async move {
+        ambient::spawn(async move {
             while let Some((_, Some((_, applied)))) = in_flight.next().await {
                 metrics.count(&applied.events);
             }

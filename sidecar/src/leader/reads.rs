@@ -1,22 +1,19 @@
 //! Reads. Each first confirms with a quorum that this replica still leads; none is logged.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use inorder_proto::internal::v1::{Call, Query, Reply, query, reply};
 use inorder_proto::v1::State;
-use openraft::ReadPolicy;
-use openraft::async_runtime::WatchReceiver;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
-use super::{Failure, Leader, dropped};
-use crate::raft::{ELECTION_TIMEOUT_MAX_MILLIS, Replica};
+use super::{Failure, Leader};
 
 /// Gets that wait, by the id that they wait for.
 #[derive(Default)]
-pub struct Watchers(Mutex<HashMap<u64, watch::Sender<()>>>);
+pub struct Watchers(Mutex<BTreeMap<u64, watch::Sender<()>>>);
 
 struct Watch<'a> {
     watchers: &'a Watchers,
@@ -52,16 +49,8 @@ impl Drop for Watch<'_> {
 }
 
 impl Leader {
-    /// Returns once the state holds everything that was acknowledged before the call.
     pub(super) async fn confirm_lead(&self) -> Result<(), Failure> {
-        let Replica { raft, host } = &self.replica;
-        let began = std::time::Instant::now();
-        raft.ensure_linearizable(ReadPolicy::ReadIndex).await.map_err(dropped)?;
-        // The heartbeats that openraft has just sent answer this too.
-        let membership = raft.metrics().borrow_watched().membership_config.clone();
-        let confirmed = host.confirmations.by_quorum(host.id, membership.get_joint_config(), began);
-        let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
-        timeout(crate::pace::stretched(lease), confirmed).await.map_err(dropped)
+        self.replica.confirm_lead().await.ok_or(Failure::Dropped)
     }
 
     pub(super) async fn query(&self, query: Query, wait: Duration) -> Result<Reply, Failure> {

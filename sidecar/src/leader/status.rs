@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering;
 
 use inorder_proto::v1::{GetClusterResponse, Member};
-use openraft::LogIdOptionExt;
 
 use super::{Failure, Leader};
 
@@ -11,21 +10,19 @@ impl Leader {
     pub(super) async fn get_cluster(&self) -> Result<GetClusterResponse, Failure> {
         self.confirm_lead().await?;
         let host = &self.replica.host;
-        let identity = host.dir.identity();
-        let metrics = self.replica.metrics();
-        let membership = &metrics.membership_config;
+        let identity = host.identity();
+        let view = self.replica.view();
         let (engine_version, paused) =
             host.state.read(|engine, _| (engine.version(), engine.is_paused()));
         Ok(GetClusterResponse {
             cluster_id: identity.cluster_id,
             incarnation: identity.incarnation,
             leader_id: host.id,
-            term: metrics.current_term,
-            applied_index: host.state.position().last_log_id.index().unwrap_or(0),
+            term: view.term,
+            applied_index: host.state.applied_end().saturating_sub(1),
             members: self.members(),
-            membership_index: membership.log_id().index().unwrap_or(0),
-            changing: membership.get_joint_config().len() > 1
-                || *membership != metrics.committed_membership_config,
+            membership_index: view.membership_index,
+            changing: view.next_voters.is_some() || !view.is_membership_committed,
             engine_version,
             paused,
         })
@@ -33,15 +30,14 @@ impl Leader {
 
     pub fn members(&self) -> Vec<Member> {
         let host = &self.replica.host;
-        let metrics = self.replica.metrics();
-        let committed_end = metrics.local_committed.next_index();
-        let matched = metrics.replication.unwrap_or_default();
+        let view = self.replica.view();
+        let committed_end = view.committed_end;
         let mut members = self.replica.members();
         let mut audits = Vec::new();
         for member in &mut members {
-            let matched_end = match matched.get(&member.id) {
+            let matched_end = match view.matched_ends.get(&member.id) {
                 _ if member.id == host.id => committed_end,
-                known => known.copied().flatten().next_index(),
+                known => known.copied().unwrap_or(0),
             };
             let contact = host.contact(member.id);
             let report = contact.map(|contact| contact.report).unwrap_or_default();

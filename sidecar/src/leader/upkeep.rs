@@ -1,11 +1,12 @@
 //! What the leader does by itself, a few times a second.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use openraft::{BasicNode, ChangeMembers};
+use tokio::time::Instant;
 
 use super::Leader;
 use super::proposer::Order;
+use crate::raft::Change;
 
 const TICK: Duration = Duration::from_millis(200);
 /// For each GiB of state, since an audit reads it all.
@@ -13,9 +14,9 @@ const AUDIT_INTERVAL: Duration = Duration::from_secs(600);
 
 impl Leader {
     pub(super) async fn upkeep(&self) {
-        let mut audited = (Instant::now(), self.replica.committed_end());
+        let mut audited = (Instant::now(), self.replica.view().committed_end);
         loop {
-            let committed_end = self.replica.committed_end();
+            let committed_end = self.replica.view().committed_end;
             self.raise_engine_version();
             self.tell_of_disk_space();
             self.mend_membership().await;
@@ -42,15 +43,12 @@ impl Leader {
     /// Finishes a change of voters that a crash cut short, and records this member's new address.
     async fn mend_membership(&self) {
         let Ok(_one_at_a_time) = self.changing_members.try_lock() else { return };
-        let host = &self.replica.host;
-        let membership = self.replica.metrics().membership_config;
-        let moved = membership.get_node(&host.id).is_some_and(|node| node.addr != host.address);
-        let change = match membership.get_joint_config().as_slice() {
-            [_, wanted] => ChangeMembers::ReplaceAllVoters(wanted.clone()),
-            _ if moved && !host.address.is_empty() => {
-                ChangeMembers::SetNodes([(host.id, BasicNode::new(&host.address))].into())
-            }
-            _ => return,
+        let (id, address) = (self.replica.host.id, &self.replica.host.place.address);
+        let moved = self.replica.members().iter().any(|it| it.id == id && it.address != *address);
+        let change = match self.replica.view().next_voters {
+            Some(voters) => Change::Voters(voters),
+            None if moved && !address.is_empty() => Change::Address(id, address.clone()),
+            None => return,
         };
         _ = self.change(change, None).await;
     }

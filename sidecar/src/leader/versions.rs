@@ -21,8 +21,10 @@ impl Replica {
 
     /// `None` while a member is silent.
     fn version_supported_by_all(&self) -> Option<u32> {
-        lowest(self.members().into_iter().map(|member| {
-            let contact = self.host.contact(member.id).filter(|contact| contact.is_recent());
+        // A leader that has just been removed applies the entry too.
+        let ids = self.members().into_iter().map(|member| member.id).chain([self.host.id]);
+        lowest(ids.map(|id| {
+            let contact = self.host.contact(id).filter(|contact| contact.is_recent());
             contact.map(|contact| contact.report.supported_engine_version)
         }))
     }

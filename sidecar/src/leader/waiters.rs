@@ -1,6 +1,6 @@
 //! Receives that wait. They stay out of the log until their queue has something for them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use inorder_proto::internal::v1::call::Command;
@@ -30,11 +30,11 @@ struct Line {
 
 pub struct Waiters {
     host: Arc<Host>,
-    by_session: HashMap<u64, Job>,
-    lines: HashMap<String, Line>,
+    by_session: BTreeMap<u64, Job>,
+    lines: BTreeMap<String, Line>,
     deadlines: BTreeSet<(Instant, u64)>,
     /// Queues whose waiters need another look.
-    changed: HashSet<String>,
+    changed: BTreeSet<String>,
     last_ticket: u64,
 }
 

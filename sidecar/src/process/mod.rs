@@ -1,25 +1,21 @@
-//! Starting and stopping: the two kinds of sidecar process, put together from the other modules.
+//! The two kinds of sidecar process: a member or a proxy, on real ports and a real directory.
 
-mod admission;
 mod proxy;
 mod replica;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use tokio::task::JoinHandle;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use self::proxy::{ProxyOptions, run_proxy};
 pub use self::replica::{Ending, Mode, ReplicaOptions, run_replica};
-use crate::dial::Dialer;
-use crate::route::Router;
+use crate::directory::Directory;
+use crate::storage::DataDir;
+use crate::tcp::Tcp;
 use crate::tls::Tls;
 
-/// How long calls in progress may take once the sidecar has been told to stop.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
-
-fn dialer(tls_dir: Option<PathBuf>) -> anyhow::Result<Dialer> {
-    Ok(Dialer { tls: tls_dir.map(Tls::new).transpose()? })
+fn tcp(tls_dir: Option<PathBuf>) -> anyhow::Result<Arc<Tcp>> {
+    Ok(Arc::new(Tcp { tls: tls_dir.map(Tls::new).transpose()? }))
 }
 
 fn needs_tls(address: impl std::fmt::Display) -> anyhow::Error {
@@ -29,21 +25,19 @@ fn needs_tls(address: impl std::fmt::Display) -> anyhow::Error {
     )
 }
 
-/// Who holds the locks of a receiver that gives no name.
 fn default_consumer() -> String {
     std::env::var("POD_NAME")
         .unwrap_or_else(|_| gethostname::gethostname().to_string_lossy().into_owned())
 }
 
-/// Takes no more calls, ends long polls, and waits for the rest to be answered.
-async fn drain(router: &Router, server: JoinHandle<()>) {
-    router.draining.cancel();
-    let finished = async {
-        _ = server.await;
-        router.withdrawals.close();
-        router.withdrawals.wait().await;
-    };
-    if tokio::time::timeout(DRAIN_TIMEOUT, finished).await.is_err() {
-        tracing::warn!("stopping with calls unanswered");
-    }
+/// Whether a directory belongs to a cluster or holds a restored backup. It creates nothing.
+pub fn holds_replica(path: &Path) -> anyhow::Result<bool> {
+    Ok(Directory::exists(path) && DataDir::on(Directory::open(path, None)?)?.is_occupied()?)
+}
+
+/// Writes a backup into a data directory that holds no replica. A bad backup leaves it so.
+pub fn restore(backup: impl Read, path: &Path) -> anyhow::Result<()> {
+    let dir = DataDir::on(Directory::open(path, None)?)?;
+    anyhow::ensure!(!dir.is_occupied()?, "{} already holds a replica's data", path.display());
+    dir.restore(backup)
 }

@@ -1,11 +1,11 @@
-//! A sidecar that stores nothing and carries every call to the leader.
+//! The process of a proxy.
 
 use std::path::PathBuf;
 
-use super::{default_consumer, dialer, drain, needs_tls};
+use super::{default_consumer, needs_tls, tcp};
 use crate::ports::Port;
 use crate::probes::{Probes, Serving};
-use crate::route::{Router, search_from};
+use crate::proxy::Proxy;
 
 pub struct ProxyOptions {
     /// HOST:PORT of any members' peer ports.
@@ -32,19 +32,19 @@ pub async fn run_proxy(
             }
         }
     }
-    let dialer = dialer(options.tls_dir)?;
+    let network = tcp(options.tls_dir)?;
     let applications = Port::bind(&options.listen, "--listen").await?;
     let metrics = Port::bind(&options.metrics_listen, "--metrics-listen").await?;
     tracing::info!(listen = %applications.address, metrics = %metrics.address, "listening");
 
     let probes = Probes::new(options.queueset)?;
-    let router = Router::new(search_from(options.members, dialer), default_consumer());
+    let Proxy { router, services } =
+        Proxy::start(options.members, network, probes.metrics.clone(), default_consumer());
     _ = probes.serving.set(Serving { router: router.clone(), replica: None });
     metrics.serve_http(probes.routes());
-    let services = crate::api::services(router.clone(), probes.metrics.clone(), None);
     let server = applications.serve_applications(services, probes, router.draining.clone())?;
 
     stop.await;
-    drain(&router, server).await;
+    router.drain(server).await;
     Ok(())
 }

@@ -1,9 +1,9 @@
 //! The stream that carries entries, or heartbeats, to one member.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::{self, BoxFuture};
 use futures::stream::{self, AbortHandle, BoxStream};
@@ -12,11 +12,12 @@ use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::append_response::Result as Appended;
 use openraft::errors::Unreachable;
 use openraft::network::{NetStreamAppend, RPCOption};
-use openraft::raft::{AppendEntriesRequest, StreamAppendError, StreamAppendResult};
+use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tonic::Status;
 
-use super::network::{Peer, RpcResult, unreachable};
+use super::network::{Peer, RpcResult};
 use super::{Contact, Host};
 use crate::pace;
 use crate::types::{Types, Wire};
@@ -26,7 +27,7 @@ impl NetStreamAppend<Types> for Peer {
         &'s mut self,
         requests: S,
         _: RPCOption,
-    ) -> BoxFuture<'s, RpcResult<BoxStream<'s, RpcResult<StreamAppendResult<Types>>>>>
+    ) -> BoxFuture<'s, RpcResult<BoxStream<'s, RpcResult<AppendResult<Types>>>>>
     where
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
@@ -38,7 +39,7 @@ impl NetStreamAppend<Types> for Peer {
             committed: request.leader_commit.to_proto(),
             time_micros: host.clock.time_micros(),
             delay_micros: pace::delay().as_micros() as u64,
-            previous_was_acknowledged: is_heartbeat,
+            writes: if is_heartbeat { host.known_writes() } else { Default::default() },
         });
         async move {
             // openraft backs off inside this stream, so a dead member is not dialled in a loop.
@@ -50,17 +51,12 @@ impl NetStreamAppend<Types> for Peer {
             let outrun = outrun(self.host.clone(), matched_end.clone());
             // Word of a commit can wait for the next entry or heartbeat, which halves the messages.
             let rest = requests.filter(|request| future::ready(!request.entries.is_empty()));
-            // Answers come in the order of the requests, one for each.
-            let (sending, send_times) = mpsc::channel();
-            let requests = stream::iter([first]).chain(rest);
-            let requests = requests.inspect(move |_| _ = sending.send(Instant::now()));
-            let (requests, loan) = lend(requests.boxed());
-            let responses =
-                self.client.append(self.recipient.address(requests)).await.map_err(unreachable)?;
+            let (requests, loan) = lend(stream::iter([first]).chain(rest).boxed());
+            let request = self.address(requests);
+            let responses = self.client.append(request).await.map_err(|it| self.failure(it))?;
             let results = responses.into_inner().map(move |response| {
                 let _ends_requests = &loan;
-                let result =
-                    self.read_response(response.map_err(unreachable)?, send_times.try_recv().ok());
+                let result = self.read_response(response.map_err(|it| self.failure(it))?);
                 if let Ok(Some(matched)) = result {
                     matched_end.store(matched.index + 1, Ordering::Relaxed);
                 }
@@ -114,9 +110,8 @@ impl Drop for Loan {
 }
 
 impl Peer {
-    async fn heartbeat(&self, request: pb::AppendRequest) -> RpcResult<StreamAppendResult<Types>> {
-        let (mut client, asked_at) = (self.client.clone(), Instant::now());
-        let request = self.recipient.address(stream::iter([request]));
+    async fn heartbeat(&self, request: pb::AppendRequest) -> RpcResult<AppendResult<Types>> {
+        let (mut client, request) = (self.client.clone(), self.address(stream::iter([request])));
         let call = async move {
             let mut responses = client.append(request).await?.into_inner();
             let response = responses.message().await?;
@@ -125,27 +120,21 @@ impl Peer {
             response.ok_or_else(|| Status::unavailable("the member did not answer"))
         };
         let response = self.host.timed(self.recipient.member_id, call).await;
-        Ok(self.read_response(response.map_err(unreachable)?, Some(asked_at)))
+        Ok(self.read_response(response.map_err(|it| self.failure(it))?))
     }
 
-    fn read_response(
-        &self,
-        response: pb::AppendResponse,
-        asked_at: Option<Instant>,
-    ) -> StreamAppendResult<Types> {
-        let contact = Contact { at: Instant::now(), report: response.report.unwrap_or_default() };
-        self.host.contacts.lock().insert(self.recipient.member_id, contact);
-        if let Some(asked_at) =
-            asked_at.filter(|_| !matches!(response.result, Some(Appended::HigherVote(_))))
-        {
-            self.host.confirmations.record(self.recipient.member_id, asked_at);
-        }
+    fn read_response(&self, response: pb::AppendResponse) -> AppendResult<Types> {
+        let (id, report) = (self.recipient.member_id, response.report.unwrap_or_default());
+        self.host.contacts.lock().insert(id, Contact { at: Instant::now(), report });
+        self.host.memory.learn([(id, report.writes)]);
         match response.result {
             None => Ok(None),
             Some(Appended::Matched(id)) => Ok(Some(Wire::from_proto(id))),
-            Some(Appended::Conflict(id)) => Err(StreamAppendError::Conflict(Wire::from_proto(id))),
+            Some(Appended::Conflict(id)) => {
+                Err(AppendError::Conflict { log_id: Wire::from_proto(id), hint: None })
+            }
             Some(Appended::HigherVote(vote)) => {
-                Err(StreamAppendError::HigherVote(Wire::from_proto(vote)))
+                Err(AppendError::HigherVote(Wire::from_proto(vote)))
             }
         }
     }

@@ -1,61 +1,74 @@
 //! This replica as a member of a Raft group: openraft's settings, network and housekeeping.
 
 mod appends;
-mod confirmations;
+mod leading;
+mod memory;
 mod network;
 mod removal;
 mod replay;
+mod room;
 mod round_trips;
 mod service;
 mod succession;
 mod trimming;
+mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use inorder_engine::ENGINE_VERSION;
-use inorder_proto::internal::v1::Report;
-use inorder_proto::v1::Member;
+use inorder_proto::internal::v1::{Identity, Report};
 use openraft::async_runtime::WatchReceiver;
 use openraft::raft::TransferLeaderRequest;
-use openraft::{BasicNode, Config, Instant as _, LogIdOptionExt, RaftMetrics, SnapshotPolicy};
+use openraft::{BasicNode, Config, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::confirmations::Confirmations;
+pub use self::leading::{Change, Term, Written};
+use self::memory::Memory;
 use self::removal::Removal;
 use self::round_trips::RoundTrips;
 pub use self::service::RaftApi;
 use crate::clock::Clock;
-use crate::dial::Dialer;
-use crate::pace;
+use crate::dial::Network;
+use crate::storage::archive::Export;
 use crate::storage::{DataDir, Log, Machine, SharedState};
-use crate::types::{LogId, Types, Vote, members_of};
+use crate::types::{LogId, Types, Vote};
+use crate::{ambient, pace};
 
 /// A follower waits out the leader's lease, which is the maximum, and then its own timeout. A
 /// silent leader is so replaced in 1.0 to 1.2 s, and in under 2 s even if a first round fails.
 /// These are on the clock of [`pace`].
 const ELECTION_TIMEOUT_MIN_MILLIS: u64 = 400;
-pub const ELECTION_TIMEOUT_MAX_MILLIS: u64 = 600;
+const ELECTION_TIMEOUT_MAX_MILLIS: u64 = 600;
+pub const LEASE: Duration = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
 /// openraft wakes five times in each, which is most of what an idle replica costs.
 const HEARTBEAT_MILLIS: u64 = 160;
+
+/// What a replica is given to run on.
+#[derive(Clone)]
+pub struct Place {
+    pub dir: Arc<DataDir>,
+    pub network: Arc<dyn Network>,
+    /// Empty if the peer port is bound to every interface and no address was given.
+    pub address: String,
+    /// The highest that it supports.
+    pub engine_version: u32,
+}
 
 /// What the parts of one replica share.
 pub struct Host {
     pub id: u64,
-    /// Empty if the peer port is bound to every interface and no address was given.
-    pub address: String,
-    pub dir: Arc<DataDir>,
-    pub dialer: Dialer,
+    pub place: Place,
     pub clock: Clock,
     pub log: Log,
     pub state: SharedState,
-    pub confirmations: Confirmations,
+    memory: Memory,
     round_trips: RoundTrips,
-    /// Cancelled once this replica has recorded that a leader lacks a committed entry.
-    pub contradicted: CancellationToken,
+    /// Cancelled once this replica takes no more part, and must be started again.
+    withdrawn: CancellationToken,
     pub removal: Removal,
     disk_full: AtomicBool,
     /// The last answer of each member that this one has led.
@@ -77,12 +90,25 @@ impl Host {
         let (audited_index, audit_digest) = self.state.audited();
         let disk_full = self.disk_full.load(Ordering::Relaxed);
         Report {
-            supported_engine_version: ENGINE_VERSION,
+            supported_engine_version: self.place.engine_version,
             disk_full,
             audited_index,
             audit_digest,
             replaying: self.is_replaying(),
+            writes: self.log.writes(),
         }
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.place.dir.identity()
+    }
+
+    /// Takes no more part, and leaves the reason for the next start to find.
+    fn withdraw(&self, reason: impl FnOnce(&mut Identity)) {
+        if let Err(error) = self.place.dir.update(reason) {
+            tracing::warn!(%error, "cannot record that, so it will be found again");
+        }
+        self.withdrawn.cancel();
     }
 
     /// Whether Raft may be given what `leader` has sent, of which `ids` are the entries that it names.
@@ -92,14 +118,9 @@ impl Host {
                 index = committed.index,
                 "the leader lacks a committed entry; stopping, to keep it"
             );
-            if let Err(error) =
-                self.dir.update(|identity| identity.contradicted_index = committed.index)
-            {
-                tracing::warn!(%error, "cannot record that, so it will be found again");
-            }
-            self.contradicted.cancel();
+            self.withdraw(|identity| identity.contradicted_index = committed.index);
         }
-        !self.contradicted.is_cancelled()
+        !self.withdrawn.is_cancelled()
     }
 
     pub fn contact(&self, id: u64) -> Option<Contact> {
@@ -124,7 +145,7 @@ impl Contact {
 
 #[derive(Clone)]
 pub struct Replica {
-    pub raft: openraft::Raft<Types, Machine>,
+    raft: openraft::Raft<Types, Machine>,
     pub host: Arc<Host>,
 }
 
@@ -144,50 +165,50 @@ fn config() -> Config {
         broadcast_submitted_on_append: Some(true),
         // Each commit during a replay queues here, and a full channel would stop votes and appends.
         state_machine_channel_size: Some(1 << 20),
-        backoff: "20ms 40ms ...250ms".into(),
+        backoff: Some("20ms 40ms ...250ms".into()),
+        // A member that makes `room` has less than it had. `memory` stops one that has forgotten.
+        allow_log_reversion: Some(true),
+        // Until `hold_back_candidacy` allows it.
+        enable_elect: false,
         ..Config::default()
     }
 }
 
 impl Replica {
-    pub async fn start(
-        dir: Arc<DataDir>,
-        (log, machine): (Log, Machine),
-        dialer: Dialer,
-        address: String,
-    ) -> anyhow::Result<Self> {
+    pub async fn start(place: Place, log: Log, machine: Machine) -> anyhow::Result<Self> {
         let host = Arc::new(Host {
-            id: dir.identity().member_id,
-            address,
-            disk_full: dir.volume()?.is_nearly_full(|| machine.shared().bytes()).into(),
-            dir,
-            dialer,
+            id: place.dir.identity().member_id,
+            disk_full: place.dir.disk.volume()?.is_nearly_full(|| machine.shared().bytes()).into(),
+            place,
             clock: Clock::default(),
             log: log.clone(),
             state: machine.shared(),
-            confirmations: Confirmations::default(),
+            memory: Memory::of(&log),
             round_trips: RoundTrips::default(),
-            contradicted: CancellationToken::new(),
+            withdrawn: CancellationToken::new(),
             removal: Removal::default(),
             contacts: Mutex::default(),
             sent_snapshot: Mutex::default(),
             purge_end: AtomicU64::new(0),
         });
-        let network = network::Network::new(host.clone());
+        let network = network::Peers::new(host.clone());
         let raft = openraft::Raft::new(host.id, config().validate()?.into(), network, log, machine)
             .await?;
         let replica = Self { raft, host };
+        // Its first answer comes after it has published the membership, which is empty until then.
+        replica.raft.is_initialized().await?;
+        ambient::spawn(replica.clone().keep_memory());
         replica.finish_founding().await?;
-        tokio::spawn(replica.clone().keep_pace());
-        tokio::spawn(trimming::run(replica.clone()));
-        tokio::spawn(replica.clone().hold_back_candidacy());
-        tokio::spawn(replica.clone().watch_for_removal());
+        ambient::spawn(replica.clone().keep_pace());
+        ambient::spawn(trimming::run(replica.clone()));
+        ambient::spawn(replica.clone().hold_back_candidacy());
+        ambient::spawn(replica.clone().watch_for_removal());
         Ok(replica)
     }
 
     /// Writes the first membership, if this replica was asked to found a cluster and has not yet.
     pub async fn finish_founding(&self) -> anyhow::Result<()> {
-        let founders = self.host.dir.identity().founders;
+        let founders = self.host.identity().founders;
         if !founders.is_empty() && !self.raft.is_initialized().await? {
             let nodes =
                 founders.into_iter().map(|member| (member.id, BasicNode::new(member.address)));
@@ -197,33 +218,33 @@ impl Replica {
     }
 
     /// A copy: holding openraft's own would block it.
-    pub fn metrics(&self) -> RaftMetrics<Types> {
+    fn metrics(&self) -> RaftMetrics<Types> {
         self.raft.metrics().borrow_watched().clone()
     }
 
-    pub fn committed_end(&self) -> u64 {
-        self.raft.metrics().borrow_watched().local_committed.next_index()
+    /// Ends when this replica must be started again, or with the reason that Raft has stopped by itself.
+    pub async fn ending(&self, has_leader: impl Fn() -> bool) -> anyhow::Result<()> {
+        let mut changes = self.changes();
+        tokio::select! {
+            () = self.host.withdrawn.cancelled() => Ok(()),
+            () = self.watch_for_successor(has_leader) => unreachable!("it watches for ever"),
+            () = async { while changes.next().await.is_some() {} } => {
+                anyhow::bail!("Raft stopped: {:?}", self.metrics().running_state)
+            }
+        }
     }
 
-    /// Whether a majority has answered this leader within its lease. openraft keeps calling itself
-    /// the leader without one.
-    pub fn has_quorum(&self) -> bool {
-        let lease = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
-        let metrics = self.metrics();
-        metrics.membership_config.voter_ids().eq([self.host.id])
-            || metrics.last_quorum_acked.is_some_and(|at| at.elapsed() <= lease)
-    }
-
-    /// As this replica last heard them.
-    pub fn members(&self) -> Vec<Member> {
-        members_of(self.raft.metrics().borrow_watched().membership_config.membership())
-    }
-
-    /// Ends when openraft has stopped by itself, with the reason.
-    pub async fn failure(&self) -> anyhow::Error {
-        let mut changes = self.raft.server_metrics();
-        while changes.changed().await.is_ok() {}
-        anyhow::anyhow!("Raft stopped: {:?}", self.metrics().running_state)
+    /// The state, once it holds the entry at `index`. `None` if that takes longer than `patience`.
+    pub async fn export(&self, index: u64, incarnation: u64, patience: Duration) -> Option<Export> {
+        self.raft
+            .wait(Some(patience))
+            .applied_index_at_least(Some(index), "an export")
+            .await
+            .ok()?;
+        self.raft
+            .with_state_machine(move |machine| Box::pin(machine.export(incarnation)))
+            .await
+            .ok()
     }
 
     /// Call it when nothing listens at the leader's address: its lease need not be waited out.
@@ -258,5 +279,6 @@ impl Replica {
         let wait = self.raft.wait(Some(Duration::from_secs(2)));
         _ = wait.metrics(|metrics| metrics.snapshot >= applied, "the last flush").await;
         _ = self.raft.shutdown().await;
+        self.save_memory().await;
     }
 }

@@ -1,8 +1,8 @@
 //! Raft's calls to other members.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::raft_service_client::RaftServiceClient;
@@ -13,12 +13,12 @@ use openraft::raft::{
 };
 use openraft::type_config::alias::SnapshotOf;
 use openraft::{BasicNode, RaftNetworkFactory};
+use tokio::time::Instant;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::Status;
-use tonic::transport::Channel;
+use tonic::{Request, Status};
 
 use super::Host;
-use crate::dial::Pings;
+use crate::dial::{Channel, Pings};
 use crate::recipient::Recipient;
 use crate::storage::SnapshotData;
 use crate::types::{Types, Vote, Wire};
@@ -28,43 +28,39 @@ const SNAPSHOT_STALL: Duration = Duration::from_secs(60);
 
 pub(super) type RpcResult<T> = Result<T, RPCError<Types>>;
 
-pub struct Network {
+pub struct Peers {
     host: Arc<Host>,
     /// By address. Kept, because openraft asks for a new client for every vote, and allows it less time than
     /// a handshake can take.
-    channels: HashMap<String, Channel>,
+    channels: BTreeMap<String, Channel>,
 }
 
-impl Network {
+impl Peers {
     pub fn new(host: Arc<Host>) -> Self {
-        Self { host, channels: HashMap::new() }
-    }
-
-    fn peer(&self, id: u64, channel: Channel) -> Peer {
-        Peer {
-            client: RaftServiceClient::new(channel),
-            recipient: Recipient::fellow_of(self.host.dir.identity(), id),
-            host: self.host.clone(),
-            is_for_heartbeats: false,
-        }
+        Self { host, channels: BTreeMap::new() }
     }
 }
 
 /// Heartbeats have a connection of their own, so that they never queue behind entries or a snapshot.
-impl RaftNetworkFactory<Types> for Network {
+impl RaftNetworkFactory<Types> for Peers {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
         let channel = self.channels.entry(node.addr.clone());
-        let channel =
-            channel.or_insert_with(|| self.host.dialer.channel(&node.addr, Pings::MEMBER)).clone();
-        self.peer(id, channel)
+        let channel = channel
+            .or_insert_with(|| self.host.place.network.channel(&node.addr, Pings::MEMBER))
+            .clone();
+        Peer::new(self.host.clone(), id, channel)
     }
 
     async fn new_heartbeat_client(&mut self, id: u64, node: &BasicNode) -> Peer {
         Peer {
             is_for_heartbeats: true,
-            ..self.peer(id, self.host.dialer.channel(&node.addr, Pings::MEMBER))
+            ..Peer::new(
+                self.host.clone(),
+                id,
+                self.host.place.network.channel(&node.addr, Pings::MEMBER),
+            )
         }
     }
 }
@@ -76,15 +72,27 @@ pub struct Peer {
     pub(super) is_for_heartbeats: bool,
 }
 
-pub(super) fn unreachable(status: Status) -> Unreachable<Types> {
-    Unreachable::from_string(status.message())
-}
-
 fn required_vote(vote: Option<pb::Vote>) -> Vote {
     Vote::from_proto(vote.unwrap_or_default())
 }
 
 impl Peer {
+    pub(super) fn new(host: Arc<Host>, id: u64, channel: Channel) -> Self {
+        let recipient = Recipient::fellow_of(host.identity(), id);
+        Self { client: RaftServiceClient::new(channel), recipient, host, is_for_heartbeats: false }
+    }
+
+    pub(super) fn address<T>(&self, message: T) -> Request<T> {
+        let mut request = self.recipient.address(message);
+        self.host.add_memory(self.recipient.member_id, request.metadata_mut());
+        request
+    }
+
+    pub(super) fn failure(&self, status: Status) -> Unreachable<Types> {
+        self.host.heed(&status);
+        Unreachable::from_string(status.message())
+    }
+
     async fn request_vote(
         &mut self,
         request: VoteRequest<Types>,
@@ -94,12 +102,12 @@ impl Peer {
             vote: Some(request.vote.to_proto()),
             last: request.last_log_id.to_proto(),
             pre_vote,
-            handover: request.leadership_transfer,
+            handover: request.leadership_transfer_from.is_some(),
         };
-        let (mut client, request) = (self.client.clone(), self.recipient.address(request));
+        let (mut client, request) = (self.client.clone(), self.address(request));
         let call = async move { client.request_vote(request).await };
         let response = self.host.timed(self.recipient.member_id, call).await;
-        let response = response.map_err(unreachable)?.into_inner();
+        let response = response.map_err(|it| self.failure(it))?.into_inner();
         if self.host.clock.time_micros() == 0 {
             self.host.clock.follow(response.time_micros);
         }
@@ -145,10 +153,15 @@ impl NetSnapshot<Types> for Peer {
         let (sender, requests) = tokio::sync::mpsc::channel(1);
         let host = self.host.clone();
         let feed = async move {
-            let mut vote = Some(vote.to_proto());
+            let (mut vote, mut last) =
+                (Some(vote.to_proto()), snapshot.meta.last_log_id.to_proto());
             let mut pieces_sent = 0;
             while let Some(data) = export.pieces.recv().await {
-                let sent = sender.send(pb::InstallSnapshotRequest { vote: vote.take(), data });
+                let sent = sender.send(pb::InstallSnapshotRequest {
+                    vote: vote.take(),
+                    last: last.take(),
+                    data,
+                });
                 if tokio::time::timeout(SNAPSHOT_STALL, sent).await.is_err() {
                     return Status::deadline_exceeded("the snapshot transfer stalled");
                 }
@@ -164,13 +177,14 @@ impl NetSnapshot<Types> for Peer {
             tokio::time::sleep(SNAPSHOT_STALL).await;
             Status::deadline_exceeded("the member did not install the snapshot")
         };
-        let call =
-            self.client.install_snapshot(self.recipient.address(ReceiverStream::new(requests)));
-        tokio::select! {
-            response = call => Ok(SnapshotResponse::new(required_vote(response.map_err(unreachable)?.into_inner().vote))),
-            status = feed => Err(unreachable(status).into()),
-            closed = cancel => Err(closed.into()),
-        }
+        let request = self.address(ReceiverStream::new(requests));
+        let response = tokio::select! {
+            response = self.client.install_snapshot(request) => response,
+            status = feed => Err(status),
+            closed = cancel => return Err(closed.into()),
+        };
+        let vote = response.map_err(|it| self.failure(it))?.into_inner().vote;
+        Ok(SnapshotResponse::new(required_vote(vote)))
     }
 }
 
@@ -185,7 +199,8 @@ impl NetTransferLeader<Types> for Peer {
             to_id: *request.to_node_id(),
             last: request.last_log_id().map(Wire::to_proto),
         };
-        self.client.hand_over(self.recipient.address(request)).await.map_err(unreachable)?;
+        let request = self.address(request);
+        self.client.hand_over(request).await.map_err(|it| self.failure(it))?;
         Ok(Ok(()))
     }
 }

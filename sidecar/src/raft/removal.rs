@@ -65,10 +65,10 @@ impl Replica {
 
     /// The leader may have joined after this replica left.
     async fn leader_known_to(&self, address: &str) -> Option<GetMemberResponse> {
-        let fellow = self.host.dialer.describe(address).await.ok()?;
+        let fellow = self.host.place.network.describe(address).await.ok()?;
         let named = fellow.members.iter().find(|member| member.id == fellow.leader_id)?;
-        let leader = self.host.dialer.describe(&named.address).await.ok()?;
-        let is_ours = leader.cluster_id == self.host.dir.identity().cluster_id;
+        let leader = self.host.place.network.describe(&named.address).await.ok()?;
+        let is_ours = leader.cluster_id == self.host.identity().cluster_id;
         (is_ours && leader.state() == MemberState::Leader).then_some(leader)
     }
 }

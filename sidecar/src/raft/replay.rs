@@ -6,7 +6,6 @@
 use std::time::Duration;
 
 use openraft::LogIdOptionExt;
-use openraft::async_runtime::WatchReceiver;
 
 use super::{Host, Replica};
 
@@ -25,13 +24,14 @@ impl Replica {
     /// Counts only entries known to be committed. Applying those needs no leader, so the wait
     /// ends, and if no other member can be elected it is one that this member owed anyway.
     pub(super) fn may_stand(&self) -> bool {
-        let metrics = self.raft.metrics();
-        let metrics = metrics.borrow_watched();
-        metrics.local_committed.next_index()
-            <= metrics.last_applied.next_index() + UNAPPLIED_ENTRIES_MAX
+        let (host, view) = (&self.host, self.view());
+        view.committed_end <= view.applied_end + UNAPPLIED_ENTRIES_MAX
+            && !host.lacks_discarded(host.log.last())
+            && !host.withdrawn.is_cancelled()
     }
 
     pub(super) async fn hold_back_candidacy(self) {
+        self.host.memory.cleared.cancelled().await;
         loop {
             self.raft.runtime_config().elect(self.may_stand());
             crate::beat::next(TICK).await;

@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tonic::Status;
 
 use super::{Host, Replica};
+use crate::ambient;
 use crate::pace::{self, Samples, Source};
 
 const ANSWER_WAIT: Duration = Duration::from_secs(4);
@@ -38,7 +40,7 @@ impl Host {
             return call.await;
         }
         let (host, began) = (self.clone(), Instant::now());
-        let timing = tokio::spawn(async move {
+        let timing = ambient::spawn(async move {
             let answer = tokio::time::timeout(ANSWER_WAIT, call).await;
             let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
             let mut all = host.round_trips.0.lock();

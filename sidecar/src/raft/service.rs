@@ -8,7 +8,7 @@ use futures::{StreamExt, future};
 use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::append_response::Result as Appended;
 use inorder_proto::internal::v1::raft_service_server::RaftService;
-use openraft::raft::{AppendEntriesRequest, StreamAppendError, TransferLeaderRequest, VoteRequest};
+use openraft::raft::{AppendEntriesRequest, AppendError, TransferLeaderRequest, VoteRequest};
 use openraft::storage::Snapshot;
 use tokio::sync::{Semaphore, mpsc};
 use tonic::{Request, Response, Status, Streaming};
@@ -16,10 +16,10 @@ use tonic::{Request, Response, Status, Streaming};
 use super::Replica;
 use crate::pace::{self, Source};
 use crate::recipient::Recipient;
-use crate::refusals;
-use crate::storage::archive::PieceReader;
+use crate::storage::archive::joined;
 use crate::storage::{SnapshotData, Staged};
 use crate::types::{Entry, Types, Vote, Wire};
+use crate::{ambient, refusals};
 
 pub struct RaftApi {
     replica: Replica,
@@ -34,10 +34,11 @@ impl RaftApi {
 
     /// Refuses what is meant for another member. An empty replica joins the first cluster that
     /// calls it by its id, which only Init or AddLearner can have learnt.
-    fn admit<T>(&self, request: Request<T>) -> Result<T, Status> {
+    fn admit<T>(&self, request: Request<T>, is_from_leader: bool) -> Result<T, Status> {
+        let host = &self.replica.host;
         let recipient = Recipient::of(request.metadata())
             .ok_or_else(|| refusals::invalid("the call names no member"))?;
-        let checked = self.replica.host.dir.update(|identity| {
+        let checked = host.place.dir.update(|identity| {
             if identity.cluster_id.is_empty() && identity.member_id == recipient.member_id {
                 tracing::info!(cluster = recipient.cluster_id, "joined a cluster");
                 identity.cluster_id.clone_from(&recipient.cluster_id);
@@ -47,7 +48,14 @@ impl RaftApi {
             recipient.check(identity)
         });
         checked.map_err(refusals::internal)??;
+        host.check_memory(request.metadata(), is_from_leader)?;
+        self.check_in_service()?;
         Ok(request.into_inner())
+    }
+
+    fn check_in_service(&self) -> Result<(), Status> {
+        let is_out = self.replica.host.withdrawn.is_cancelled();
+        if is_out { Err(stopped("this replica is stopping")) } else { Ok(()) }
     }
 }
 
@@ -67,26 +75,15 @@ impl RaftService for RaftApi {
         &self,
         request: Request<Streaming<pb::AppendRequest>>,
     ) -> Result<Response<Self::AppendStream>, Status> {
-        let (replica, staging) = (self.replica.clone(), self.staging.clone());
-        let requests = self.admit(request)?.scan((), move |(), request| {
+        let replica = self.replica.clone();
+        let requests = self.admit(request, true)?.scan((), move |(), request| {
             future::ready(request.ok().and_then(|request| {
                 replica.host.removal.hear_leader();
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
                     pace::note(Source::Group, Duration::from_micros(request.delay_micros));
                 }
-                // Installing a snapshot may cut the log before it replaces the state.
-                if request.previous_was_acknowledged
-                    && staging.available_permits() > 0
-                    && let Some(previous) = request.previous
-                {
-                    let applied_end = replica.host.state.applied_end();
-                    replica.host.log.stop_if_forgotten(
-                        previous.index,
-                        Vote::from_proto(request.vote?),
-                        applied_end,
-                    );
-                }
+                replica.host.memory.learn(request.writes);
                 let request = AppendEntriesRequest::<Types> {
                     vote: Vote::from_proto(request.vote?),
                     prev_log_id: Wire::from_proto(request.previous),
@@ -105,10 +102,10 @@ impl RaftService for RaftApi {
         let responses = self.replica.raft.stream_append(requests).map(move |result| {
             let result = match result.map_err(stopped)? {
                 Ok(matched) => matched.to_proto().map(Appended::Matched),
-                Err(StreamAppendError::Conflict(id)) => Some(Appended::Conflict(id.to_proto())),
-                Err(StreamAppendError::HigherVote(vote)) => {
-                    Some(Appended::HigherVote(vote.to_proto()))
+                Err(AppendError::Conflict { log_id, .. }) => {
+                    Some(Appended::Conflict(log_id.to_proto()))
                 }
+                Err(AppendError::HigherVote(vote)) => Some(Appended::HigherVote(vote.to_proto())),
             };
             Ok(pb::AppendResponse { result, report: Some(host.report()) })
         });
@@ -119,13 +116,18 @@ impl RaftService for RaftApi {
         &self,
         request: Request<pb::RequestVoteRequest>,
     ) -> Result<Response<pb::RequestVoteResponse>, Status> {
-        let request = self.admit(request)?;
+        let (Replica { raft, host }, request) = (&self.replica, self.admit(request, false)?);
+        host.memory.cleared.cancelled().await;
+        self.check_in_service()?;
         let ballot = VoteRequest {
             vote: required_vote(request.vote)?,
             last_log_id: Wire::from_proto(request.last),
-            leadership_transfer: request.handover,
+            // No read relies on a lease, so it does not matter which leader has handed over.
+            leadership_transfer_from: request.handover.then(|| self.replica.metrics().vote),
         };
-        let raft = &self.replica.raft;
+        if host.lacks_discarded(ballot.last_log_id) {
+            return Err(stopped("the candidate lacks entries that this replica once held"));
+        }
         let answer =
             if request.pre_vote { raft.pre_vote(ballot).await } else { raft.vote(ballot).await };
         let answer = answer.map_err(stopped)?;
@@ -141,18 +143,19 @@ impl RaftService for RaftApi {
         &self,
         request: Request<Streaming<pb::InstallSnapshotRequest>>,
     ) -> Result<Response<pb::InstallSnapshotResponse>, Status> {
-        let mut requests = self.admit(request)?;
+        let mut requests = self.admit(request, true)?;
         let mut next = requests.message().await?;
         let vote = required_vote(next.as_ref().and_then(|first| first.vote))?;
+        let last = Wire::from_proto(next.as_ref().and_then(|first| first.last));
         let permit = Arc::new(self.staging.clone().acquire_owned().await.map_err(stopped)?);
         let _until_installed = permit.clone();
         tracing::info!("receiving a snapshot");
         let (sender, pieces) = mpsc::channel(2);
-        let dir = self.replica.host.dir.clone();
+        let host = self.replica.host.clone();
         // If the transfer is cut, the import finds the archive truncated and deletes what it wrote.
-        let import = tokio::task::spawn_blocking(move || {
+        let import = ambient::spawn_blocking("import", async move {
             let _permit = permit;
-            Staged::import(dir.path(), PieceReader::new(pieces))
+            Staged::import(&*host.state.store(), joined(pieces), || host.check_room_for(last)).await
         });
         while let Some(request) = next
             && sender.send(request.data).await.is_ok()
@@ -179,7 +182,7 @@ impl RaftService for RaftApi {
         &self,
         request: Request<pb::HandOverRequest>,
     ) -> Result<Response<pb::HandOverResponse>, Status> {
-        let request = self.admit(request)?;
+        let request = self.admit(request, true)?;
         let request = TransferLeaderRequest::new(
             required_vote(request.vote)?,
             request.to_id,
@@ -192,5 +195,12 @@ impl RaftService for RaftApi {
             .map_err(stopped)?
             .map_err(stopped)?;
         Ok(Response::new(pb::HandOverResponse {}))
+    }
+
+    async fn greet(
+        &self,
+        request: Request<pb::GreetRequest>,
+    ) -> Result<Response<pb::GreetResponse>, Status> {
+        self.admit(request, false).map(|_| Response::new(pb::GreetResponse {}))
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use openraft::LogIdOptionExt;
+use tokio::time::Instant;
 
 use super::Replica;
-use crate::storage::Volume;
+use crate::disk::Volume;
 
 const TICK: Duration = Duration::from_millis(200);
 /// The longest that applied changes stay out of the state's tables.
@@ -25,7 +26,7 @@ fn stretch_bytes(volume: Volume, quota_bytes: u64) -> u64 {
     } else {
         volume.total_bytes.min(quota_bytes.saturating_mul(2))
     };
-    (room / 32).clamp(2 << 20, 64 << 20)
+    (room / 32).clamp(2 << 20, 64 << 20).min(volume.total_bytes / 32)
 }
 
 /// Samples of the log's growth: an index, and the bytes appended before it.
@@ -41,9 +42,9 @@ impl Growth {
         Self((0..=SAMPLES).map(sample).collect())
     }
 
-    fn record(&mut self, end: u64, bytes: u64) {
+    fn record(&mut self, end: u64, bytes: u64, stretch: u64) {
         // An idle cluster adds nothing, and a slow one only a bounded number for each stretch.
-        if self.0.back().is_none_or(|(_, before)| bytes >= before + (256 << 10)) {
+        if self.0.back().is_none_or(|(_, before)| bytes >= before + (stretch / 8).min(256 << 10)) {
             self.0.push_back((end, bytes));
         }
     }
@@ -78,9 +79,10 @@ pub async fn run(replica: Replica) {
     let mut growth = Growth::of_stored(stored, stored_bytes);
     let mut flushed_at = Instant::now();
     loop {
-        growth.record(host.log.last().next_index(), stored_bytes + host.log.appended_bytes());
+        let (end, bytes) = (host.log.last().next_index(), stored_bytes + host.log.appended_bytes());
         crate::beat::next(TICK).await;
-        let Ok(volume) = host.dir.volume() else { continue };
+        host.place.dir.disk.keep_room_to_start();
+        let Ok(volume) = host.place.dir.disk.volume() else { continue };
         let disk_full = volume.is_nearly_full(|| host.state.bytes());
         if host.disk_full.swap(disk_full, Ordering::Relaxed) != disk_full {
             tracing::warn!(
@@ -91,11 +93,12 @@ pub async fn run(replica: Replica) {
         }
 
         let stretch = stretch_bytes(volume, host.state.read(|engine, _| engine.quota_bytes()));
-        let metrics = replica.metrics();
+        growth.record(end, bytes, stretch);
+        let view = replica.view();
         let durable_end = host.state.durable_end();
         // Settling writes little log, yet only a flush lets compaction give a backlog's space back.
         let patience = if disk_full { FLUSH_INTERVAL_WHEN_FULL } else { FLUSH_INTERVAL };
-        if metrics.last_applied.next_index() <= durable_end {
+        if view.applied_end <= durable_end {
             flushed_at = Instant::now();
         } else if growth.bytes_since(durable_end) >= stretch || flushed_at.elapsed() > patience {
             _ = replica.raft.trigger().snapshot().await;
@@ -108,13 +111,14 @@ pub async fn run(replica: Replica) {
             (false, false) => 4,
             (false, true) => 16,
         };
-        let matched = metrics.replication.iter().flat_map(|members| members.values());
-        let slowest = matched.map(LogIdOptionExt::next_index).min().unwrap_or(u64::MAX);
+        let slowest = view.matched_ends.into_values().min().unwrap_or(u64::MAX);
         let wanted =
             growth.keeping(stretch).min(slowest).max(growth.keeping(stretch * stretches_max));
         let purge_end = wanted.min(durable_end);
         let purged_end = host.log.purged().next_index();
-        if purge_end > purged_end {
+        // A purge is a write, and those of an old copy that nobody has met must not make up for what it lacks.
+        let may_write = !host.memory.is_alone() || replica.raft.is_leader();
+        if purge_end > purged_end && may_write {
             host.purge_end.store(purge_end, Ordering::Relaxed);
             _ = replica.raft.trigger().purge_log(purge_end - 1).await;
         }
@@ -130,7 +134,7 @@ mod tests {
     fn growth_converts_between_bytes_and_indexes() {
         let mut growth = Growth([(0, 0)].into());
         for step in 1..=10 {
-            growth.record(step * 100, step << 20);
+            growth.record(step * 100, step << 20, 2 << 20);
         }
         assert_eq!(growth.bytes_since(750), 3 << 20);
         assert_eq!(growth.keeping(4 << 20), 600);

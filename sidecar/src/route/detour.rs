@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::link::Link;
 use super::{Route, Routes, open_route};
+use crate::ambient;
 
 /// An ordinary failover is over by then.
 const DETOUR_AFTER: Duration = Duration::from_millis(1500);
@@ -19,7 +20,7 @@ where
     F: Future<Output = Link> + Send,
 {
     let (holder, routes) = watch::channel(None);
-    tokio::spawn(async move {
+    ambient::spawn(async move {
         let hold = async |route: Route| {
             holder.send_replace(Some(route.clone()));
             route.closed().cancelled().await;

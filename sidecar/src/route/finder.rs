@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use inorder_proto::v1::Member;
-use openraft::async_runtime::WatchReceiver;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
@@ -16,6 +15,7 @@ use tonic::Status;
 use super::detour::with_detours;
 use super::link::{Greeted, Link, Way};
 use super::{Route, Routes};
+use crate::ambient;
 use crate::dial::Pings;
 use crate::leader::Office;
 use crate::raft::Replica;
@@ -42,15 +42,10 @@ pub async fn hold(holder: &Holder, route: Route) {
 
 pub fn follow_raft(replica: Replica, office: Office) -> Routes {
     let (holder, routes) = watch::channel(None);
-    tokio::spawn(async move {
-        let mut changes = replica.raft.server_metrics();
-        let leader_of = |metrics: &openraft::metrics::RaftServerMetrics<_>| {
-            let id: u64 = metrics.current_leader?;
-            let node: &openraft::BasicNode = metrics.membership_config.get_node(&id)?;
-            Some((id, node.addr.clone()))
-        };
+    ambient::spawn(async move {
+        let mut changes = replica.changes();
         loop {
-            let leader = leader_of(&changes.borrow_and_update());
+            let leader = changes.leader();
             let serve = async {
                 match &leader {
                     Some((id, _)) if *id == replica.host.id => {
@@ -60,9 +55,15 @@ pub fn follow_raft(replica: Replica, office: Office) -> Routes {
                     None => std::future::pending().await,
                 }
             };
+            let replaced = async {
+                while changes.leader() == leader {
+                    changes.next().await?;
+                }
+                Some(())
+            };
             tokio::select! {
                 () = serve => return,
-                changed = changes.wait_until(|metrics| leader_of(metrics) != leader) => if changed.is_err() { return },
+                replaced = replaced => if replaced.is_none() { return },
             }
             if let Some(Route::There(link)) = holder.send_replace(None) {
                 link.closed.cancel();
@@ -82,8 +83,8 @@ async fn use_own_leader(holder: &Holder, mut office: Office) {
 }
 
 async fn use_other_leader(holder: &Holder, replica: &Replica, id: u64, address: &str) {
-    let recipient = Recipient::fellow_of(replica.host.dir.identity(), id);
-    let channel = replica.host.dialer.channel(address, Pings::MEMBER);
+    let recipient = Recipient::fellow_of(replica.host.identity(), id);
+    let channel = replica.host.place.network.channel(address, Pings::MEMBER);
     // Set once a link that worked has closed; a leader only remembered from before a restart is not suspected.
     let mut lost = None;
     let began = Instant::now();
@@ -117,8 +118,8 @@ fn is_refused(status: &Status) -> bool {
 /// A replica's `direct` routes, and detours through the other members.
 pub fn through_fellows(replica: Replica, direct: Routes) -> Routes {
     let through = async |replica: &Replica, member: Member, lost| {
-        let recipient = Recipient::fellow_of(replica.host.dir.identity(), member.id);
-        let channel = replica.host.dialer.channel(&member.address, Pings::MEMBER);
+        let recipient = Recipient::fellow_of(replica.host.identity(), member.id);
+        let channel = replica.host.place.network.channel(&member.address, Pings::MEMBER);
         loop {
             if let Ok(Greeted::Leading(link)) =
                 Link::open(channel.clone(), Some(&recipient), Way::Detour).await
@@ -148,7 +149,8 @@ pub fn through_fellows(replica: Replica, direct: Routes) -> Routes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dial::Dialer;
+    use crate::dial::Network;
+    use crate::tcp::Tcp;
 
     #[tokio::test]
     async fn a_port_with_no_listener_is_known_as_refused() {
@@ -156,7 +158,7 @@ mod tests {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let address = socket.local_addr().unwrap().to_string();
-        let channel = Dialer { tls: None }.channel(&address, Pings::MEMBER);
+        let channel = Tcp { tls: None }.channel(&address, Pings::MEMBER);
         assert!(is_refused(&Link::open(channel, None, Way::Direct).await.err().unwrap()));
         assert!(!is_refused(&Status::unavailable("timed out")));
     }

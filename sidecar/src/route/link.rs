@@ -1,6 +1,6 @@
 //! One stream to the leader, shared by all of this sidecar's calls.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -13,16 +13,16 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Channel;
 use tonic::{Request, Status, Streaming};
 
-use crate::dial::PEER_MESSAGE_BYTES_MAX;
+use crate::ambient;
+use crate::dial::{Channel, PEER_MESSAGE_BYTES_MAX};
 use crate::recipient::Recipient;
 use crate::refusals;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(2);
 
-type Pending = Mutex<HashMap<u64, oneshot::Sender<Outcome>>>;
+type Pending = Mutex<BTreeMap<u64, oneshot::Sender<Outcome>>>;
 
 pub struct Link {
     requests: mpsc::Sender<ForwardRequest>,
@@ -87,7 +87,7 @@ impl Link {
         let (pending, next_tag, closed) = Default::default();
         let (members, addresses) = watch::channel(greeting.addresses.clone());
         let link = Link { requests, pending, next_tag, way, greeting, addresses, closed };
-        tokio::spawn(deliver(responses, link.pending.clone(), members, link.closed.clone()));
+        ambient::spawn(deliver(responses, link.pending.clone(), members, link.closed.clone()));
         Ok(Greeted::Leading(link))
     }
 

@@ -28,10 +28,12 @@ use self::link::{Link, Way};
 pub use self::search::search_from;
 pub use self::service::ForwardApi;
 use crate::leader::Leader;
-use crate::refusals;
+use crate::{ambient, refusals};
 
 /// How long a call waits for a leader.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long calls in progress may take once the sidecar has been told to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 const STEPS_CHANGING_PAUSE: Duration = Duration::from_millis(50);
 /// Each holds its task for up to [`PATIENCE`] while there is no leader.
 const WITHDRAWALS_MAX: usize = 20_000;
@@ -74,13 +76,26 @@ pub struct Router {
     consumer: String,
     /// Cancelled when the sidecar stops: calls then wait for no message.
     pub draining: CancellationToken,
-    pub withdrawals: TaskTracker,
+    withdrawals: TaskTracker,
 }
 
 impl Router {
     pub fn new(routes: Routes, consumer: String) -> Arc<Self> {
         let (idle, draining, withdrawals) = Default::default();
         Arc::new(Self { routes, idle, consumer, draining, withdrawals })
+    }
+
+    /// Ends long polls, and waits until the other calls have been `served`.
+    pub async fn drain(&self, served: impl Future) {
+        self.draining.cancel();
+        let finished = async {
+            served.await;
+            self.withdrawals.close();
+            self.withdrawals.wait().await;
+        };
+        if tokio::time::timeout(DRAIN_TIMEOUT, finished).await.is_err() {
+            tracing::warn!("stopping with calls unanswered");
+        }
     }
 
     pub fn has_leader(&self) -> bool {
@@ -103,8 +118,11 @@ impl Router {
             Command::Commit(request) => (request.then_receive.is_some(), Duration::ZERO),
             _ => (false, Duration::ZERO),
         };
-        let session =
-            self.idle.lock().pop().unwrap_or_else(|| Session { id: rand::random(), sequence: 0 });
+        let session = self
+            .idle
+            .lock()
+            .pop()
+            .unwrap_or_else(|| Session { id: ambient::random(), sequence: 0 });
         let mut turn = Turn { router: self, session, may_hold_locks: false };
         let mut call = next_call(&mut turn.session, command);
         if locks {
@@ -223,12 +241,12 @@ impl Drop for Turn<'_> {
             return self.router.idle.lock().push(self.session);
         }
         let (router, mut session) = (self.router.clone(), self.session);
-        self.router.withdrawals.spawn(async move {
+        ambient::spawn(self.router.withdrawals.track_future(async move {
             let call = next_call(&mut session, Command::Withdraw(Withdraw {}));
             // If this fails too, the locks expire.
             _ = router.carry(&task::Kind::Call(call), Duration::ZERO).await;
             router.idle.lock().push(session);
-        });
+        }));
     }
 }
 

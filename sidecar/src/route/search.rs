@@ -15,20 +15,21 @@ use super::detour::with_detours;
 use super::finder::{SEARCH_ROUND, hold, pause_since};
 use super::link::{Greeted, Link, Way};
 use super::{Route, Routes};
-use crate::dial::{Dialer, Pings};
+use crate::ambient;
+use crate::dial::{Network, Pings};
 
 type Found = mpsc::UnboundedSender<String>;
 
-pub fn search_from(seeds: Vec<String>, dialer: Dialer) -> Routes {
+pub fn search_from(seeds: Vec<String>, network: Arc<dyn Network>) -> Routes {
     let (holder, direct) = watch::channel(None);
     let searcher = Arc::new(Searcher {
         seeds,
-        dialer,
+        network,
         members: Mutex::default(),
         superseded: Mutex::default(),
     });
     let for_detours = searcher.clone();
-    tokio::spawn(async move {
+    ambient::spawn(async move {
         loop {
             let (address, link) = searcher.find(Way::Direct).await;
             tracing::info!(address, "connected to the leader");
@@ -44,7 +45,7 @@ pub fn search_from(seeds: Vec<String>, dialer: Dialer) -> Routes {
 
 struct Searcher {
     seeds: Vec<String>,
-    dialer: Dialer,
+    network: Arc<dyn Network>,
     /// Where the members are, as the last link said.
     members: Mutex<Option<watch::Receiver<Vec<String>>>>,
     /// The clusters that a recovery has replaced. Their members may not have heard yet.
@@ -70,7 +71,7 @@ impl Searcher {
         let members = self.members.lock().as_ref().map(|it| it.borrow().clone());
         members.into_iter().flatten().for_each(|address| _ = found.send(address));
         let mut lookups: FuturesUnordered<_> =
-            self.seeds.iter().map(|seed| look_up(seed, &found, lost)).collect();
+            self.seeds.iter().map(|seed| look_up(&*self.network, seed, &found, lost)).collect();
         let mut asked = BTreeSet::new();
         let mut asking = FuturesUnordered::new();
         loop {
@@ -85,7 +86,7 @@ impl Searcher {
     }
 
     async fn ask(&self, address: String, found: &Found, lost: Instant, way: Way) -> (String, Link) {
-        let channel = self.dialer.channel(&address, Pings::PROXY);
+        let channel = self.network.channel(&address, Pings::PROXY);
         let mut warned = false;
         loop {
             match Link::open(channel.clone(), None, way).await {
@@ -112,11 +113,11 @@ impl Searcher {
 }
 
 /// A headless Service's name stands for all of its pods.
-async fn look_up(seed: &str, found: &Found, lost: Instant) {
+async fn look_up(network: &dyn Network, seed: &str, found: &Found, lost: Instant) {
     let mut warned = false;
     loop {
-        match tokio::net::lookup_host(seed).await {
-            Ok(addresses) => addresses.for_each(|address| _ = found.send(address.to_string())),
+        match network.look_up(seed).await {
+            Ok(addresses) => addresses.into_iter().for_each(|address| _ = found.send(address)),
             Err(error) => warn_once(&mut warned, lost, seed, &error.to_string()),
         }
         sleep(Duration::from_millis(500)).await;

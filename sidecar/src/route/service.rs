@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use inorder_engine::ENGINE_VERSION;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_server::ForwardService;
 use inorder_proto::internal::v1::{
     ForwardRequest, ForwardResponse, Greeting, Identity, Refusal, Task, task,
 };
-use openraft::async_runtime::WatchReceiver;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::link::DETOUR;
 use super::{Route, Routes};
+use crate::ambient;
 use crate::leader::{Office, is_application_task, is_known};
 use crate::raft::Replica;
 use crate::recipient::Recipient;
@@ -49,7 +48,7 @@ impl ForwardService for ForwardApi {
         request: Request<Streaming<ForwardRequest>>,
     ) -> Result<Response<Self::ForwardStream>, Status> {
         if let Some(recipient) = Recipient::of(request.metadata()) {
-            recipient.check(&self.replica.host.dir.identity())?;
+            recipient.check(&self.replica.host.identity())?;
         }
         let is_client = request.extensions().get::<Role>() == Some(&Role::Client);
         let mut office = self.office.clone();
@@ -58,14 +57,14 @@ impl ForwardService for ForwardApi {
             self.direct.borrow().clone().filter(|_| request.metadata().contains_key(DETOUR));
         let leader = office.borrow().clone().map(Route::Here).or(onward);
         let (responses, stream) = mpsc::channel(256);
-        let mut changes = self.replica.raft.server_metrics();
+        let mut changes = self.replica.changes();
         _ = responses.try_send(Ok(greeting(&self.replica, leader.is_some())));
         if let Some(leader) = leader {
             let (replica, requests) = (self.replica.clone(), request.into_inner());
-            tokio::spawn(leader.closed().clone().run_until_cancelled_owned(async move {
+            ambient::spawn(leader.closed().clone().run_until_cancelled_owned(async move {
                 // A proxy may outlive every member that it was first told of.
                 let announce = async {
-                    while changes.changed().await.is_ok() {
+                    while changes.next().await.is_some() {
                         _ = responses.send(Ok(greeting(&replica, true))).await;
                     }
                 };
@@ -81,8 +80,8 @@ impl ForwardService for ForwardApi {
 
 fn greeting(replica: &Replica, leading: bool) -> ForwardResponse {
     let addresses = replica.members().into_iter().map(|member| member.address).collect();
-    let Identity { cluster_id, superseded_cluster_ids, .. } = replica.host.dir.identity();
-    let supported_engine_version = ENGINE_VERSION;
+    let Identity { cluster_id, superseded_cluster_ids, .. } = replica.host.identity();
+    let supported_engine_version = replica.host.place.engine_version;
     let greeting = Greeting {
         leading,
         addresses,

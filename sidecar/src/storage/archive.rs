@@ -12,17 +12,20 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::{Context, bail, ensure};
 use bytes::{Buf, BufMut, Bytes};
+use futures::io::AllowStdIo;
+use futures::{AsyncRead, AsyncReadExt, StreamExt, TryStreamExt};
 use inorder_proto::internal::v1::{ArchiveFrame, ArchiveRecord};
 use prost::Message;
 use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::fault::OrStop;
-use super::state_db::StateDb;
+use super::staged::{POSITION_KEY, decode_position};
+use crate::ambient;
+use crate::disk::{Cursor, StateStore};
 use crate::types::Position;
 
 /// Of the stream alone: a data directory has a number of its own, and the records are read by the
@@ -42,21 +45,19 @@ pub struct Export {
 }
 
 impl Export {
-    pub(super) async fn start(db: Arc<StateDb>, incarnation: u64) -> Self {
+    pub(super) async fn start(db: Arc<dyn StateStore>, incarnation: u64) -> Self {
         let (started, position) = oneshot::channel();
         let (sender, pieces) = mpsc::channel(1);
         let usage = db.usage();
-        thread::spawn(move || {
-            let (position, records) = db.read_all();
-            _ = started.send(position);
-            write(&db, records, incarnation, |mut bytes| {
-                while !bytes.is_empty() {
-                    sender.blocking_send(bytes.split_to(bytes.len().min(PIECE_BYTES_MAX))).ok()?;
-                }
-                Some(())
-            })
+        ambient::spawn_blocking("export", async move {
+            let mut records = db.read_all();
+            records.seek(POSITION_KEY);
+            let position = decode_position(records.item().map(|(_, value)| value));
+            _ = started.send(position.unwrap_or_else(|damage| db.stop(damage.into())));
+            records.seek(&[]);
+            write(records, incarnation, sender).await
         });
-        let position = position.await.expect("the export thread reports its position");
+        let position = position.await.expect("an export reports its position");
         Self { position, estimated_bytes: usage.table_bytes + usage.memtable_bytes, pieces }
     }
 
@@ -70,18 +71,19 @@ impl Export {
     }
 }
 
-/// Stops early, with `None`, when `emit` does.
-fn write(
-    db: &StateDb,
-    mut records: rocksdb::DBRawIterator<'_>,
+/// Stops early, with `None`, when nobody takes the pieces.
+async fn write(
+    mut records: Box<dyn Cursor + '_>,
     incarnation: u64,
-    mut emit: impl FnMut(Bytes) -> Option<()>,
+    pieces: mpsc::Sender<Bytes>,
 ) -> Option<()> {
     let header = [&MAGIC[..], &FORMAT.to_le_bytes(), &incarnation.to_le_bytes()].concat();
     let mut hasher = Xxh3::new();
     hasher.update(&header);
-    emit(header.into())?;
+    pieces.send(header.into()).await.ok()?;
     loop {
+        // Most exports are only asked for their position.
+        drop(pieces.reserve().await.ok()?);
         let mut frame = ArchiveFrame::default();
         let mut bytes = 0;
         while let Some((key, value)) = records.item().filter(|_| bytes < FRAME_BYTES) {
@@ -89,15 +91,17 @@ fn write(
             frame
                 .records
                 .push(ArchiveRecord { key: key.to_vec().into(), value: value.to_vec().into() });
-            records.next();
+            records.advance();
         }
-        records.status().or_stop(db.path());
         let mut encoded = Vec::with_capacity(bytes + 12);
         encoded.put_u32_le(frame.encoded_len() as u32);
         frame.encode(&mut encoded).expect("a Vec has room");
         hasher.update(&encoded[4..]);
         encoded.put_u64_le(hasher.digest());
-        emit(encoded.into())?;
+        let mut encoded = Bytes::from(encoded);
+        while !encoded.is_empty() {
+            pieces.send(encoded.split_to(encoded.len().min(PIECE_BYTES_MAX))).await.ok()?;
+        }
         if frame.records.is_empty() {
             return Some(());
         }
@@ -110,10 +114,10 @@ pub(super) struct Reader<R> {
     pub incarnation: u64,
 }
 
-impl<R: Read> Reader<R> {
-    pub fn new(mut source: R) -> anyhow::Result<Self> {
+impl<R: AsyncRead + Unpin> Reader<R> {
+    pub async fn new(mut source: R) -> anyhow::Result<Self> {
         let mut header = [0; 20];
-        read_exact(&mut source, &mut header)?;
+        read_exact(&mut source, &mut header).await?;
         let mut fields = header.strip_prefix(MAGIC).context("it is not an inorder backup")?;
         let format = fields.get_u32_le();
         ensure!(
@@ -127,13 +131,13 @@ impl<R: Read> Reader<R> {
     }
 
     /// `None` once the archive has ended whole.
-    pub fn next_frame(&mut self) -> anyhow::Result<Option<ArchiveFrame>> {
+    pub async fn next_frame(&mut self) -> anyhow::Result<Option<ArchiveFrame>> {
         let mut length = [0; 4];
-        read_exact(&mut self.source, &mut length)?;
+        read_exact(&mut self.source, &mut length).await?;
         let length = u32::from_le_bytes(length) as usize;
         ensure!(length <= FRAME_BYTES_MAX, "it is corrupt: a frame claims {length} bytes");
         let mut frame = vec![0; length + 8];
-        read_exact(&mut self.source, &mut frame)?;
+        read_exact(&mut self.source, &mut frame).await?;
         let mut checksum = Bytes::from(frame);
         let frame = checksum.split_to(length);
         self.hasher.update(&frame);
@@ -144,13 +148,19 @@ impl<R: Read> Reader<R> {
         if length > 0 {
             return Ok(Some(ArchiveFrame::decode(frame)?));
         }
-        ensure!(self.source.read(&mut [0])? == 0, "it is corrupt: there is data after its end");
+        ensure!(
+            self.source.read(&mut [0]).await? == 0,
+            "it is corrupt: there is data after its end"
+        );
         Ok(None)
     }
 }
 
-fn read_exact(source: &mut impl Read, buffer: &mut [u8]) -> anyhow::Result<()> {
-    match source.read_exact(buffer) {
+async fn read_exact(
+    source: &mut (impl AsyncRead + Unpin),
+    buffer: &mut [u8],
+) -> anyhow::Result<()> {
+    match source.read_exact(buffer).await {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
             bail!("it is truncated: it was cut short")
         }
@@ -160,29 +170,13 @@ fn read_exact(source: &mut impl Read, buffer: &mut [u8]) -> anyhow::Result<()> {
 
 /// Checks a whole backup, and writes nothing.
 pub fn verify(source: impl Read) -> anyhow::Result<()> {
-    let mut reader = Reader::new(source)?;
-    while reader.next_frame()?.is_some() {}
-    Ok(())
+    futures::executor::block_on(async {
+        let mut reader = Reader::new(AllowStdIo::new(source)).await?;
+        while reader.next_frame().await?.is_some() {}
+        Ok(())
+    })
 }
 
-/// Reads an archive's pieces from a blocking thread.
-pub struct PieceReader {
-    pieces: mpsc::Receiver<Bytes>,
-    current: Bytes,
-}
-
-impl PieceReader {
-    pub fn new(pieces: mpsc::Receiver<Bytes>) -> Self {
-        Self { pieces, current: Bytes::new() }
-    }
-}
-
-impl Read for PieceReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let Some(piece) = self.pieces.blocking_recv() else { return Ok(0) };
-            self.current = piece;
-        }
-        (&mut self.current).reader().read(buffer)
-    }
+pub fn joined(pieces: mpsc::Receiver<Bytes>) -> impl AsyncRead + Unpin + Send {
+    ReceiverStream::new(pieces).map(io::Result::Ok).boxed().into_async_read()
 }

@@ -14,10 +14,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use inorder_engine::{Key, Store};
 
-use super::fault::OrStop;
 use super::sort_key::SortKey;
-use super::state_db::StateDb;
 use super::windows::Windows;
+use crate::disk::StateStore;
 
 /// What a slot costs beyond its key and value.
 const SLOT_OVERHEAD_BYTES: usize = 128;
@@ -40,7 +39,7 @@ pub type Generation = BTreeMap<SortKey, Slot>;
 struct Layers {
     active: Generation,
     frozen: Arc<Generation>,
-    db: Arc<StateDb>,
+    db: Arc<dyn StateStore>,
 }
 
 pub struct Cache {
@@ -50,12 +49,12 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn new(db: Arc<StateDb>) -> Self {
+    pub fn new(db: Arc<dyn StateStore>) -> Self {
         let layers = Layers { active: Generation::new(), frozen: Arc::default(), db };
         Self { layers, active_bytes: 0, windows: RefCell::default() }
     }
 
-    pub fn db(&self) -> &Arc<StateDb> {
+    pub fn db(&self) -> &Arc<dyn StateStore> {
         &self.layers.db
     }
 
@@ -175,21 +174,19 @@ impl Layers {
         let mut frozen = self.frozen.range(range).peekable();
         let cached = std::iter::from_fn(|| next_merged(&mut active, &mut frozen));
         let mut cached = cached.map(|(key, slot)| (key.key(), slot)).peekable();
-        let mut stored = self.db.iterate(from, to);
+        let mut stored = self.db.scan(from, to);
         loop {
-            if !stored.valid() {
-                stored.status().or_stop(self.db.path());
-            }
+            let stored_key = stored.item().map(|(key, _)| key);
             let before_stored =
-                |(key, _): &(Key, &Slot)| stored.key().is_none_or(|stored| key[..] <= *stored);
+                |(key, _): &(Key, &Slot)| stored_key.is_none_or(|stored| key[..] <= *stored);
             let flow = if let Some((key, slot)) = cached.next_if(before_stored) {
-                if stored.key() == Some(&key) {
-                    stored.next();
+                if stored_key == Some(&key) {
+                    stored.advance();
                 }
                 slot.value.as_ref().map_or(ControlFlow::Continue(()), |value| visit(&key, value))
             } else if let Some((key, value)) = stored.item() {
                 let flow = visit(key, value);
-                stored.next();
+                stored.advance();
                 flow
             } else {
                 return;

@@ -1,4 +1,4 @@
-//! The Raft log: RocksDB behind an in-memory tail.
+//! The Raft log: a store behind an in-memory tail.
 //!
 //! An entry is readable from the tail as soon as it is appended, and leaves the tail only after
 //! it has been fsynced.
@@ -7,28 +7,23 @@ use std::collections::VecDeque;
 use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, Range, RangeBounds};
-use std::path::Path;
-use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
 use inorder_proto::internal::v1 as pb;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 use prometheus::{Histogram, exponential_buckets, histogram_opts};
-use prost::Message;
-use rocksdb::{DB, ReadOptions};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
-use super::fault::{Damaged, OrStop, classify, stop};
-use super::files::sync_dir;
-use super::log_writer::{self, Change, META_FAMILY, PURGED_KEY, VOTE_KEY, Write, entry_key, meta};
-use super::marks::Marks;
-use super::rocks;
-use super::watchdog::Watchdog;
+use super::log_writer::{Order, Write, Writer};
+use super::marks::{Fellows, Marks};
+use crate::ambient;
+use crate::disk::{Damaged, LogChange, LogStore, Usage};
 use crate::types::{Entry, LogId, Types, Vote, Wire, entry_bytes};
-
-pub(super) const LOG_DIR: &str = "log";
 
 const TAIL_BYTES_MAX: usize = 8 << 20;
 /// The others can commit without this member's disk. If that falls this far behind, Raft waits for
@@ -39,9 +34,11 @@ const READ_BYTES_MAX: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Log {
-    db: Arc<DB>,
+    store: Arc<dyn LogStore>,
     tail: Arc<Mutex<Tail>>,
-    writer: Arc<Writer>,
+    orders: mpsc::UnboundedSender<Order>,
+    writer: Shared<BoxFuture<'static, ()>>,
+    synced: Arc<AtomicU64>,
     fsync_seconds: Histogram,
 }
 
@@ -58,6 +55,7 @@ struct Tail {
     start: u64,
     last: Option<LogId>,
     committed: Option<LogId>,
+    fellows: Fellows,
     appended_bytes: u64,
     /// Lets a reader tell that the log was cut while it read.
     truncations: u64,
@@ -92,45 +90,67 @@ impl Tail {
     }
 }
 
-struct Writer {
-    writes: Option<mpsc::Sender<Write>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Drop for Writer {
-    /// Waits for the thread, so that the store can be opened again at once.
-    fn drop(&mut self) {
-        self.writes = None;
-        self.thread.take().map(JoinHandle::join);
-    }
-}
-
 impl Log {
-    pub(super) fn open(data_dir: &Path, create: bool) -> anyhow::Result<Self> {
-        let options = rocks::log_options(create);
-        let families = ["default", META_FAMILY].map(|name| (name, options.clone()));
-        let db =
-            DB::open_cf_with_opts(&options, data_dir.join(LOG_DIR), families).map_err(classify)?;
-        sync_dir(data_dir)?;
-        let db = Arc::new(db);
-        let (marks, committed) = Marks::check(&db)?;
+    pub(super) fn open(store: Arc<dyn LogStore>) -> anyhow::Result<Self> {
+        let Marks { committed, fellows } = Marks::check(&*store)?;
+        let ends = store.ends()?;
+        let [purged, newest]: [Option<LogId>; 2] = [ends.purged, ends.newest].map(Wire::from_proto);
         let tail = Arc::new(Mutex::new(Tail {
+            vote: Wire::from_proto(ends.vote),
+            purged,
+            start: purged.next_index(),
+            last: if newest.next_index() > purged.next_index() { newest } else { purged },
             committed: Wire::from_proto(committed),
-            ..load_ends(&db)?
+            fellows,
+            ..Tail::default()
         }));
         let fsync_seconds = Histogram::with_opts(histogram_opts!(
             "inorder_raft_fsync_seconds",
             "Time to write and fsync one group of log entries.",
             exponential_buckets(0.000_125, 2.0, 14)?
         ))?;
-        let (writes, queue) = mpsc::channel();
-        let thread = thread::Builder::new().name("log-writer".into()).spawn({
-            let (db, fsync_seconds) = (db.clone(), fsync_seconds.clone());
-            let watchdog = Watchdog::start()?;
-            move || log_writer::run(db, marks, watchdog, queue, fsync_seconds)
-        })?;
-        let writer = Arc::new(Writer { writes: Some(writes), thread: Some(thread) });
-        Ok(Self { db, tail, writer, fsync_seconds })
+        let (orders, queue) = mpsc::unbounded_channel();
+        let synced = Arc::new(AtomicU64::new(store.writes()));
+        let writer = Writer {
+            store: store.clone(),
+            synced: synced.clone(),
+            fsync_seconds: fsync_seconds.clone(),
+        };
+        let writer = ambient::spawn_blocking("log-writer", writer.run(queue));
+        let writer = writer.map(drop).boxed().shared();
+        Ok(Self { store, tail, orders, writer, synced, fsync_seconds })
+    }
+
+    /// Ends once every copy of this log has been dropped, and the store can be opened again.
+    pub(super) fn closed(&self) -> impl Future<Output = ()> + use<> {
+        self.writer.clone()
+    }
+
+    /// How many records it has ever had fsynced. Only an old copy of it has fewer than it once had.
+    pub fn writes(&self) -> u64 {
+        self.synced.load(Ordering::Relaxed)
+    }
+
+    pub fn fellows(&self) -> Fellows {
+        self.tail.lock().fellows.clone()
+    }
+
+    pub async fn set_fellows(&self, fellows: Fellows) -> io::Result<()> {
+        if std::mem::replace(&mut self.tail.lock().fellows, fellows.clone()) == fellows {
+            return Ok(());
+        }
+        self.write(Write::Fellows(fellows)).await
+    }
+
+    /// Drops every entry, and keeps the vote. Raft must not be running.
+    pub(super) async fn clear(&self) -> io::Result<()> {
+        let end = self.last().next_index();
+        self.write(Write::Change(LogChange::TruncateFrom(0))).await?;
+        self.write(Write::Change(LogChange::Purge(None))).await?;
+        self.store.discard_before(end);
+        let tail = &mut *self.tail.lock();
+        (tail.purged, tail.start, tail.last) = (None, 0, None);
+        Ok(())
     }
 
     pub fn purged(&self) -> Option<LogId> {
@@ -141,31 +161,22 @@ impl Log {
         self.tail.lock().last
     }
 
+    pub fn last_term_and_index(&self) -> (u64, u64) {
+        self.last().map_or((0, 0), |id| (id.leader_id.term, id.index))
+    }
+
     /// Since the process started.
     pub fn appended_bytes(&self) -> u64 {
         self.tail.lock().appended_bytes
     }
 
-    pub fn usage(&self) -> rocks::Usage {
-        rocks::usage(&self.db)
+    pub fn usage(&self) -> Usage {
+        self.store.usage()
     }
 
     /// Reads every entry, so that damage done while the replica was down is found early.
     pub fn scrub(&self) {
         self.entries(0..self.last().next_index()).for_each(drop);
-    }
-
-    /// Stops a replica that lacks an entry which it has acknowledged to `leader`, unless a later leader
-    /// may have replaced it. Its volume has gone back in time, and its vote could undo a commit.
-    pub fn stop_if_forgotten(&self, index: u64, leader: Vote, applied_end: u64) {
-        let tail = self.tail.lock();
-        let end = tail.last.next_index().max(applied_end);
-        if index >= end && tail.vote.is_none_or(|own| own.leader_id <= leader.leader_id) {
-            let reason = format!(
-                "it has acknowledged entry {index} and holds only those before {end}, so it is an old copy"
-            );
-            stop(Damaged(reason).into(), self.db.path());
-        }
     }
 
     /// The committed entry that a log with these `ids` cannot hold, if `leader` ought to. Leaders follow
@@ -202,7 +213,8 @@ impl Log {
             return cached;
         }
         let mut next = on_disk.start;
-        let entries = self.read_stored(on_disk.clone()).chain(cached).take_while(|entry| {
+        let stored = self.store.entries(on_disk.clone()).map(Entry::from_proto);
+        let entries = stored.chain(cached).take_while(|entry| {
             next += 1;
             entry.log_id.index == next - 1
         });
@@ -213,33 +225,19 @@ impl Log {
             && tail.truncations == truncations
             && (tail.start..tail.last.next_index()).contains(&on_disk.start)
         {
-            stop(Damaged(format!("log entry {} is missing", on_disk.start)).into(), self.db.path());
+            self.store.stop(Damaged(format!("log entry {} is missing", on_disk.start)).into());
         }
         entries
     }
 
-    fn read_stored(&self, range: Range<u64>) -> impl Iterator<Item = Entry> {
-        let mut options = ReadOptions::default();
-        options.set_iterate_range(entry_key(range.start)..entry_key(range.end));
-        options.fill_cache(false);
-        self.db.iterator_opt(rocksdb::IteratorMode::Start, options).map(|record| {
-            let (_, value) = record.or_stop(self.db.path());
-            Entry::from_proto(
-                pb::LogEntry::decode(bytes::Bytes::from(value)).or_stop(self.db.path()),
-            )
-        })
+    fn submit(&self, write: Write, done: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        let order = Order { write, done: Box::new(done) };
+        self.orders.send(order).map_err(|_| io::Error::other("the log writer has stopped"))
     }
 
-    fn submit(&self, change: Change, done: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let writes = self.writer.writes.as_ref().expect("present until dropped");
-        writes
-            .send(Write { change, done: Box::new(done) })
-            .map_err(|_| io::Error::other("the log writer has stopped"))
-    }
-
-    async fn write(&self, change: Change) -> io::Result<()> {
+    async fn write(&self, write: Write) -> io::Result<()> {
         let (done, written) = oneshot::channel();
-        self.submit(change, move || _ = done.send(()))?;
+        self.submit(write, move || _ = done.send(()))?;
         written.await.map_err(io::Error::other)
     }
 }
@@ -256,24 +254,6 @@ fn take_bytes(entries: impl Iterator<Item = Entry>, bytes_max: usize) -> Vec<Ent
         }
     }
     taken
-}
-
-fn load_ends(db: &DB) -> anyhow::Result<Tail> {
-    let read = |key| db.get_cf(meta(db), key).map_err(classify);
-    let vote = read(VOTE_KEY)?.map(|bytes| pb::Vote::decode(&*bytes)).transpose()?;
-    let purged = read(PURGED_KEY)?.map(|bytes| pb::LogId::decode(&*bytes)).transpose()?;
-    let purged: Option<LogId> = Wire::from_proto(purged);
-    let newest = db.iterator(rocksdb::IteratorMode::End).next().transpose().map_err(classify)?;
-    let newest = newest.map(|(_, value)| pb::LogEntry::decode(&*value)).transpose()?;
-    let newest: Option<LogId> = Wire::from_proto(newest.and_then(|entry| entry.id));
-    let last = if newest.next_index() > purged.next_index() { newest } else { purged };
-    Ok(Tail {
-        vote: Wire::from_proto(vote),
-        purged,
-        start: purged.next_index(),
-        last,
-        ..Tail::default()
-    })
 }
 
 impl RaftLogReader<Types> for Log {
@@ -342,7 +322,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
-        self.write(Change::Vote(vote.to_proto())).await?;
+        self.write(Write::Change(LogChange::Vote(vote.to_proto()))).await?;
         self.tail.lock().vote = Some(*vote);
         Ok(())
     }
@@ -357,7 +337,7 @@ impl RaftLogStorage<Types> for Log {
             }
             tail.committed = committed;
         }
-        self.submit(Change::Committed(id.to_proto()), || ())
+        self.submit(Write::Committed(id.to_proto()), || ())
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
@@ -367,7 +347,7 @@ impl RaftLogStorage<Types> for Log {
     {
         let stored = self.tail.lock().extend(entries);
         let (tail, count) = (self.tail.clone(), stored.len());
-        self.submit(Change::Append(stored), move || {
+        self.submit(Write::Change(LogChange::Append(stored)), move || {
             let mut tail = tail.lock();
             tail.unsynced -= count;
             tail.shed();
@@ -375,7 +355,7 @@ impl RaftLogStorage<Types> for Log {
             flushed.io_completed(Ok(()));
         })?;
         if self.tail.lock().bytes > UNSYNCED_BYTES_MAX {
-            self.write(Change::Append(Vec::new())).await?;
+            self.write(Write::Nothing).await?;
         }
         Ok(())
     }
@@ -386,10 +366,11 @@ impl RaftLogStorage<Types> for Log {
             let mut tail = self.tail.lock();
             tail.truncations += 1;
             if from < tail.last.next_index() {
+                tracing::debug!(from, "replacing entries that were never committed");
                 tail.last = last.max(tail.purged);
             }
         }
-        self.write(Change::TruncateFrom(from)).await?;
+        self.write(Write::Change(LogChange::TruncateFrom(from))).await?;
         self.tail.lock().retain(|index| index < from);
         Ok(())
     }
@@ -405,6 +386,6 @@ impl RaftLogStorage<Types> for Log {
             tail.retain(|index| index > upto.index);
         }
         // Later appends are written after this, so nothing depends on waiting for it.
-        self.submit(Change::Purge(upto.to_proto()), || ())
+        self.submit(Write::Change(LogChange::Purge(Some(upto.to_proto()))), || ())
     }
 }

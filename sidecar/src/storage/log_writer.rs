@@ -1,104 +1,80 @@
-//! The one thread that writes the Raft log: whatever has queued up shares a write and an fsync.
+//! The one task that writes the Raft log: whatever has queued up shares a write and an fsync.
 
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use inorder_proto::internal::v1 as pb;
+use inorder_proto::internal::v1::LogId;
 use prometheus::Histogram;
 use prost::Message;
-use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::Instant;
 
-use super::fault::OrStop;
-use super::marks::Marks;
-use super::watchdog::Watchdog;
+use super::marks::{self, Fellows};
+use crate::disk::{LogChange, LogStore};
 use crate::pace::{self, Samples, Source};
-
-/// Apart from the entries, so that the entries' tables never overlap.
-pub const META_FAMILY: &str = "meta";
-pub const VOTE_KEY: &[u8] = b"vote";
-pub const PURGED_KEY: &[u8] = b"purged";
 
 const GROUP_BYTES_MAX: usize = 8 << 20;
 
-pub enum Change {
-    Append(Vec<pb::LogEntry>),
-    Vote(pb::Vote),
-    TruncateFrom(u64),
-    Purge(pb::LogId),
-    /// Only marked, so it needs no fsync.
-    Committed(pb::LogId),
+pub enum Write {
+    Change(LogChange),
+    /// These two are only marked, so they need no fsync.
+    Committed(LogId),
+    Fellows(Fellows),
+    /// Only waits for those before it.
+    Nothing,
 }
 
-pub struct Write {
-    pub change: Change,
-    /// Called once the change is on disk.
+pub struct Order {
+    pub write: Write,
+    /// Called once the write, and all before it, are on disk.
     pub done: Box<dyn FnOnce() + Send>,
 }
 
-pub fn entry_key(index: u64) -> [u8; 8] {
-    index.to_be_bytes()
+pub struct Writer {
+    pub store: Arc<dyn LogStore>,
+    /// How many records the log has ever had fsynced.
+    pub synced: Arc<AtomicU64>,
+    pub fsync_seconds: Histogram,
 }
 
-pub fn meta(db: &DB) -> &ColumnFamily {
-    db.cf_handle(META_FAMILY).expect("the log is opened with this family")
-}
-
-/// Runs until every sender is gone.
-pub fn run(
-    db: Arc<DB>,
-    marks: Marks,
-    watchdog: Watchdog,
-    writes: Receiver<Write>,
-    fsync_seconds: Histogram,
-) {
-    let mut synced = WriteOptions::default();
-    synced.set_sync(true);
-    let (mut scratch, mut delays) = (Vec::new(), Samples::default());
-    while let Ok(first) = writes.recv() {
-        let mut batch = WriteBatch::default();
-        let mut callbacks = Vec::new();
-        let (mut purged, mut committed) = (None, None);
-        for Write { change, done } in std::iter::once(first).chain(writes.try_iter()) {
-            match &change {
-                Change::Purge(id) => purged = Some(id.index),
-                Change::Committed(id) => committed = Some(*id),
-                _ => {}
+impl Writer {
+    /// Runs until every sender is gone.
+    pub async fn run(self, mut orders: UnboundedReceiver<Order>) {
+        let (store, mut delays) = (&*self.store, Samples::default());
+        while let Some(first) = orders.recv().await {
+            let (mut changes, mut callbacks, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let (mut purged, mut committed, mut fellows) = (None, None, None);
+            let mut next = Some(first);
+            while let Some(Order { write, done }) = next {
+                match &write {
+                    Write::Change(LogChange::Append(entries)) => {
+                        bytes += entries.iter().map(Message::encoded_len).sum::<usize>();
+                    }
+                    Write::Change(LogChange::Purge(id)) => purged = *id,
+                    _ => {}
+                }
+                match write {
+                    Write::Change(change) => changes.push(change),
+                    Write::Committed(id) => committed = Some(id),
+                    Write::Fellows(known) => fellows = Some(known),
+                    Write::Nothing => {}
+                }
+                callbacks.push(done);
+                next = if bytes < GROUP_BYTES_MAX { orders.try_recv().ok() } else { None };
             }
-            stage(&db, &mut batch, &mut scratch, change);
-            callbacks.push(done);
-            if batch.size_in_bytes() >= GROUP_BYTES_MAX {
-                break;
+            if !changes.is_empty() {
+                let started = Instant::now();
+                store.write(changes);
+                store.sync().await;
+                self.fsync_seconds.observe(started.elapsed().as_secs_f64());
+                pace::note(Source::Disk, delays.add(started.elapsed()));
+                self.synced.store(store.writes(), Ordering::Relaxed);
+                marks::note_synced(store, store.writes());
             }
+            fellows.inspect(|fellows| marks::note_fellows(store, fellows));
+            callbacks.into_iter().for_each(|done| done());
+            committed.inspect(|id| marks::note_committed(store, *id));
+            purged.inspect(|id| store.discard_before(id.index));
         }
-        if !batch.is_empty() {
-            let started = Instant::now();
-            watchdog.watch(|| db.write_opt(batch, &synced)).or_stop(db.path());
-            fsync_seconds.observe(started.elapsed().as_secs_f64());
-            pace::note(Source::Disk, delays.add(started.elapsed()));
-            marks.note_synced(&db);
-        }
-        callbacks.into_iter().for_each(|done| done());
-        committed.into_iter().for_each(|id| marks.note_committed(&db, id));
-        if let Some(index) = purged {
-            // Purged entries in a table that also holds live ones stay, unread, until a later purge.
-            db.delete_file_in_range(entry_key(0), entry_key(index)).or_stop(db.path());
-        }
-    }
-}
-
-fn stage(db: &DB, batch: &mut WriteBatch, scratch: &mut Vec<u8>, change: Change) {
-    match change {
-        Change::Append(entries) => {
-            for entry in entries {
-                scratch.clear();
-                entry.encode(scratch).expect("a Vec has room");
-                batch.put(entry_key(entry.id.unwrap_or_default().index), &scratch);
-            }
-        }
-        Change::Vote(vote) => batch.put_cf(meta(db), VOTE_KEY, vote.encode_to_vec()),
-        Change::TruncateFrom(index) => batch.delete_range(entry_key(index), entry_key(u64::MAX)),
-        Change::Purge(id) => batch.put_cf(meta(db), PURGED_KEY, id.encode_to_vec()),
-        Change::Committed(_) => {}
     }
 }

@@ -1,26 +1,24 @@
 //! The Raft state machine: the engine over its cache, and the writing of that cache to disk.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, Stream, TryStreamExt};
-use inorder_engine::{Applied, ENGINE_VERSION, Engine, Replies};
+use inorder_engine::{Applied, Engine, Key, Replies};
 use inorder_proto::internal::v1::Batch;
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::SnapshotOf;
 use openraft::{EntryPayload, LogIdOptionExt, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use prost::Message;
-use tokio::task::spawn_blocking;
 
-use super::archive::{Export, PieceReader};
-use super::cache::Cache;
-use super::fault::{OrStop, stop};
-use super::rocks;
-use super::state_db::{Staged, StateDb};
-use crate::types::{Entry, LogId, Position, StoredMembership, Types};
+use super::archive::{Export, joined};
+use super::cache::{Cache, Generation};
+use super::staged::{POSITION_KEY, Staged, decode_position};
+use crate::ambient::{spawn, spawn_blocking};
+use crate::disk::{Damaged, StateStore, Usage};
+use crate::types::{Entry, LogId, Position, StoredMembership, Types, Wire};
 
 /// A generation is written once it holds this much.
 const GENERATION_BYTES: usize = 8 << 20;
@@ -41,23 +39,30 @@ pub(super) struct State {
 }
 
 impl State {
-    fn load(db: StateDb) -> Self {
-        let position = db.position();
-        let cache = Cache::new(Arc::new(db));
+    fn load(db: Arc<dyn StateStore>, supported_version: u32) -> Self {
+        let position = decode_position(db.get(POSITION_KEY).as_deref());
+        let position = position.unwrap_or_else(|damage| db.stop(damage.into()));
+        let cache = Cache::new(db);
         let engine = Engine::load(&cache);
-        check_engine_version(engine.version(), cache.db());
+        check_engine_version(engine.version(), supported_version, &**cache.db());
         Self { engine, cache, position }
     }
 }
 
-fn check_engine_version(version: u32, db: &StateDb) {
-    if version > ENGINE_VERSION {
-        let error = anyhow::anyhow!(
+fn check_engine_version(version: u32, supported: u32, db: &dyn StateStore) {
+    if version > supported {
+        db.stop(anyhow::anyhow!(
             "the cluster runs engine version {version}, and this inorder supports up to \
-             {ENGINE_VERSION}; run a newer inorder"
-        );
-        stop(error, db.path());
+             {supported}; run a newer inorder"
+        ));
     }
+}
+
+/// A generation and its position are one write, so a crash leaves the state as it stood after some entry.
+pub(super) fn write(db: &dyn StateStore, generation: &Generation, position: &Position) {
+    let position = position.to_proto().encode_to_vec();
+    let changes = generation.iter().map(|(key, slot)| (key.key(), slot.value.as_deref()));
+    db.write(&mut changes.chain([(Key::from(POSITION_KEY), Some(&position[..]))]));
 }
 
 /// The applied state, for everything outside Raft that reads it.
@@ -107,8 +112,8 @@ impl SharedState {
         self.progress.lock().audited
     }
 
-    pub fn usage(&self) -> rocks::Usage {
-        self.db().usage()
+    pub fn usage(&self) -> Usage {
+        self.store().usage()
     }
 
     /// What it takes on disk, or will once it is flushed.
@@ -119,10 +124,10 @@ impl SharedState {
 
     /// Reads every table, so that damage done while the replica was down is found early.
     pub async fn scrub(&self) {
-        Export::start(self.db(), 0).await.digest().await;
+        Export::start(self.store(), 0).await.digest().await;
     }
 
-    fn db(&self) -> Arc<StateDb> {
+    pub fn store(&self) -> Arc<dyn StateStore> {
         self.state.lock().cache.db().clone()
     }
 }
@@ -133,16 +138,19 @@ pub struct Machine {
     shared: SharedState,
     /// Ends when the last frozen generation is in RocksDB.
     writing: Writing,
+    /// The highest that this process can run.
+    engine_version: u32,
 }
 
 impl Machine {
-    pub(super) fn open(data_dir: &Path, create: bool) -> anyhow::Result<Self> {
-        let state = State::load(StateDb::open(data_dir, create)?);
+    pub(super) fn open(store: Arc<dyn StateStore>, engine_version: u32) -> Self {
+        let state = State::load(store, engine_version);
         let progress = Arc::new(Mutex::new(Progress::on_disk(&state)));
-        Ok(Self {
+        Self {
             shared: SharedState { state: Arc::new(Mutex::new(state)), progress },
             writing: async {}.boxed().shared(),
-        })
+            engine_version,
+        }
     }
 
     pub fn shared(&self) -> SharedState {
@@ -152,7 +160,7 @@ impl Machine {
     /// Everything applied so far.
     pub async fn export(&mut self, incarnation: u64) -> Export {
         self.write_generation().await.await;
-        Export::start(self.shared.db(), incarnation).await
+        Export::start(self.shared.store(), incarnation).await
     }
 
     pub(super) async fn apply_entry(&mut self, entry: Entry, replies: Replies) -> Applied {
@@ -168,8 +176,10 @@ impl Machine {
                     Applied::default()
                 }
                 EntryPayload::Normal(encoded) => {
-                    let batch = Batch::decode(encoded.0).or_stop(state.cache.db().path());
-                    check_engine_version(batch.engine_version, state.cache.db());
+                    let db = &**state.cache.db();
+                    let batch = Batch::decode(encoded.0)
+                        .unwrap_or_else(|error| db.stop(Damaged(error.to_string()).into()));
+                    check_engine_version(batch.engine_version, self.engine_version, db);
                     audit = batch.audit;
                     state.engine.apply(&mut state.cache, batch, replies)
                 }
@@ -190,7 +200,7 @@ impl Machine {
     async fn audit(&mut self, index: u64) {
         let export = self.export(0).await;
         let state = self.shared();
-        tokio::spawn(async move {
+        spawn(async move {
             let digest = export.digest().await;
             let audited = &mut state.progress.lock().audited;
             *audited = (index, digest).max(*audited);
@@ -205,12 +215,22 @@ impl Machine {
             let mut state = shared.state.lock();
             (state.cache.freeze(), state.position.clone(), state.cache.db().clone())
         };
-        let written = spawn_blocking(move || {
-            db.write(&generation, &position);
+        let written = spawn_blocking("state-writer", async move {
+            write(&*db, &generation, &position);
             shared.state.lock().cache.thaw();
         });
         self.writing = written.map(drop).boxed().shared();
         self.writing.clone()
+    }
+
+    pub(super) async fn install(&mut self, staged: Staged) -> anyhow::Result<()> {
+        self.writing.clone().await;
+        let version = self.engine_version;
+        let load = async move { staged.staging.commit().map(|db| State::load(db, version)) };
+        let state = spawn_blocking("state-writer", load).await??;
+        *self.shared.progress.lock() = Progress::on_disk(&state);
+        let replaced = std::mem::replace(&mut *self.shared.state.lock(), state);
+        Ok(spawn_blocking("state-writer", async { drop(replaced) }).await?)
     }
 }
 
@@ -244,27 +264,18 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn install_snapshot(&mut self, _: &Position, snapshot: SnapshotData) -> io::Result<()> {
-        self.writing.clone().await;
-        let old = self.shared.db();
-        let installed = spawn_blocking(move || {
-            let staged = match snapshot {
-                SnapshotData::Incoming(staged) => staged,
-                SnapshotData::Outgoing(export) => {
-                    Staged::import(old.data_dir(), PieceReader::new(export.pieces))?
-                }
-            };
-            old.replace_with(staged).map(State::load)
-        });
-        let state = installed.await?.map_err(io::Error::other)?;
-        *self.shared.progress.lock() = Progress::on_disk(&state);
-        let replaced = std::mem::replace(&mut *self.shared.state.lock(), state);
-        spawn_blocking(move || drop(replaced));
-        Ok(())
+        let staged = match snapshot {
+            SnapshotData::Incoming(staged) => Ok(staged),
+            SnapshotData::Outgoing(export) => {
+                Staged::import(&*self.shared.store(), joined(export.pieces), || Ok(())).await
+            }
+        };
+        self.install(staged.map_err(io::Error::other)?).await.map_err(io::Error::other)
     }
 
     /// What RocksDB holds now, which is at least what it held at the last flush.
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        let export = Export::start(self.shared.db(), 0).await;
+        let export = Export::start(self.shared.store(), 0).await;
         Ok(export.position.last_log_id.is_some().then(|| snapshot_of(export)))
     }
 }
@@ -284,10 +295,11 @@ impl RaftSnapshotBuilder<Types> for Flusher {
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         self.written.clone().await;
-        let db = self.shared.db();
+        let db = self.shared.store();
         // Before the flush, so that the flush covers the position that we report.
         let export = Export::start(db.clone(), 0).await;
-        spawn_blocking(move || db.flush()).await?;
+        let flush = async move { db.flush().await };
+        spawn_blocking("state-writer", flush).await.map_err(io::Error::other)?;
         let durable_end = &mut self.shared.progress.lock().durable_end;
         *durable_end = export.position.last_log_id.next_index().max(*durable_end);
         Ok(snapshot_of(export))

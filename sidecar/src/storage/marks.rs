@@ -1,74 +1,66 @@
-//! Small files beside the log that say how far it had come. A mark is written after the fact and is not
+//! Notes beside the log of how far things had come. A mark is written after the fact and is not
 //! fsynced itself, so it can be behind but never ahead.
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::collections::BTreeMap;
 
 use inorder_proto::internal::v1::LogId;
-use rocksdb::DB;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::fault::{Damaged, stop};
-use super::files::read_if_present;
+use crate::disk::{Damaged, LogStore, Mark};
 
-/// Some numbers and their checksum.
-struct Mark<const N: usize>(File);
-
-impl<const N: usize> Mark<N> {
-    /// Also what it holds, unless that is missing or torn.
-    fn open(db: &DB, name: &str) -> io::Result<(Self, Option<[u64; N]>)> {
-        let path = db.path().join(name);
-        let bytes = read_if_present(&path)?.unwrap_or_default();
-        let numbers =
-            bytes.as_chunks().0.first_chunk().map(|it: &[_; N]| it.map(u64::from_le_bytes));
-        let file = File::options().create(true).write(true).truncate(false).open(path)?;
-        Ok((Self(file), numbers.filter(|numbers| Self::encode(*numbers) == bytes)))
-    }
-
-    fn encode(numbers: [u64; N]) -> Vec<u8> {
-        let numbers = numbers.map(u64::to_le_bytes);
-        [numbers.as_flattened(), &xxh3_64(numbers.as_flattened()).to_le_bytes()].concat()
-    }
-
-    fn set(&self, db: &DB, numbers: [u64; N]) {
-        if let Err(error) = self.0.write_all_at(&Self::encode(numbers), 0) {
-            stop(error.into(), db.path());
-        }
-    }
-}
+/// By member, how many records its log is known to have had.
+pub type Fellows = BTreeMap<u64, u64>;
 
 pub struct Marks {
-    /// RocksDB cannot tell a WAL that lost fsynced records from one that a crash cut short, and a
-    /// member that forgets what it acknowledged can help elect a leader that lacks it.
-    synced: Mark<1>,
     /// Raft forgets what was committed when it restarts, and would let a leader replace it.
-    committed: Mark<3>,
+    pub committed: Option<LogId>,
+    pub fellows: Fellows,
+}
+
+/// Some numbers and their checksum.
+fn encode(numbers: &[u64]) -> Vec<u8> {
+    let mut bytes: Vec<_> = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
+    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    bytes
+}
+
+/// None of them if the mark is missing or torn.
+fn read(store: &dyn LogStore, mark: Mark) -> std::io::Result<Vec<u64>> {
+    let bytes = store.mark(mark)?;
+    let mut numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    numbers.pop();
+    Ok(if encode(&numbers) == bytes { numbers } else { Vec::new() })
 }
 
 impl Marks {
-    /// Also the last entry that is known to be committed.
-    pub fn check(db: &DB) -> anyhow::Result<(Self, Option<LogId>)> {
-        let (synced, sequence) = Mark::open(db, "SYNCED")?;
-        let lost =
-            sequence.map_or(0, |[marked]| marked.saturating_sub(db.latest_sequence_number()));
+    pub fn check(store: &dyn LogStore) -> anyhow::Result<Self> {
+        // RocksDB cannot tell a WAL that lost fsynced records from one that a crash cut short, and a
+        // member that forgets what it acknowledged can help elect a leader that lacks it.
+        let synced = read(store, Mark::Synced)?.first().copied().unwrap_or(0);
+        let lost = synced.saturating_sub(store.writes());
         if lost > 0 {
             anyhow::bail!(Damaged(format!(
                 "the Raft log has lost {lost} records that were fsynced"
             )));
         }
-        let (committed, id) = Mark::open(db, "COMMITTED")?;
-        Ok((
-            Self { synced, committed },
-            id.map(|[term, leader_id, index]| LogId { term, leader_id, index }),
-        ))
+        let committed = read(store, Mark::Committed)?.first_chunk().copied();
+        let fellows = read(store, Mark::Fellows)?;
+        Ok(Self {
+            committed: committed.map(|[term, leader_id, index]| LogId { term, leader_id, index }),
+            fellows: fellows.as_chunks().0.iter().map(|&[id, writes]| (id, writes)).collect(),
+        })
     }
+}
 
-    pub fn note_synced(&self, db: &DB) {
-        self.synced.set(db, [db.latest_sequence_number()]);
-    }
+pub fn note_synced(store: &dyn LogStore, writes: u64) {
+    store.set_mark(Mark::Synced, &encode(&[writes]));
+}
 
-    pub fn note_committed(&self, db: &DB, id: LogId) {
-        self.committed.set(db, [id.term, id.leader_id, id.index]);
-    }
+pub fn note_committed(store: &dyn LogStore, id: LogId) {
+    store.set_mark(Mark::Committed, &encode(&[id.term, id.leader_id, id.index]));
+}
+
+pub fn note_fellows(store: &dyn LogStore, fellows: &Fellows) {
+    let numbers: Vec<_> = fellows.iter().flat_map(|(id, writes)| [*id, *writes]).collect();
+    store.set_mark(Mark::Fellows, &encode(&numbers));
 }

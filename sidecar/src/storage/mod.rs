@@ -1,4 +1,4 @@
-//! A replica's data directory: its identity, the Raft log, and the engine's state.
+//! What a replica keeps on its disk: its identity, the Raft log, and the engine's state.
 //!
 //! The log is fsynced before anything is acknowledged. The state has no WAL: it is flushed now
 //! and then, the log is cut only below the last flush, and a restart replays the rest.
@@ -6,41 +6,39 @@
 pub mod archive;
 mod cache;
 mod data_dir;
-mod fault;
-mod files;
-mod format;
 mod holdings;
 mod log;
 mod log_writer;
 mod machine;
 mod marks;
 mod reincarnation;
-mod rocks;
 mod sort_key;
-mod state_db;
-mod watchdog;
+mod staged;
 mod windows;
 
 #[cfg(test)]
-mod format_tests;
-#[cfg(test)]
 mod tests;
 
-pub use data_dir::{DataDir, Volume, new_member_id};
-pub use fault::{Damaged, EXIT_DAMAGED, exit};
+pub use data_dir::{DataDir, new_member_id};
 pub use holdings::Holdings;
 pub use log::Log;
 pub use machine::{Machine, SharedState, SnapshotData};
-pub use reincarnation::{holds_replica, reincarnate, restore};
-pub use rocks::Usage;
-pub use state_db::Staged;
+pub use marks::Fellows;
+pub use reincarnation::reincarnate;
+pub use staged::Staged;
+
+use crate::disk::Damaged;
+use crate::types::{LogId, Wire};
 
 /// Opens both stores, and checks that they fit together.
-pub fn open(dir: &DataDir) -> anyhow::Result<(Log, Machine)> {
+pub async fn open(dir: &DataDir, engine_version: u32) -> anyhow::Result<(Log, Machine)> {
     // A member that has lost a store has forgotten what it promised.
     let may_create = dir.identity().cluster_id.is_empty();
-    let log = Log::open(dir.path(), may_create)?;
-    let machine = Machine::open(dir.path(), may_create)?;
+    let log = Log::open(dir.disk.open_log(may_create)?)?;
+    let mut machine = Machine::open(dir.disk.open_state(may_create)?, engine_version);
+    if let Some(snapshot) = dir.identity().makes_room_for {
+        make_room(dir, &log, &mut machine, LogId::from_proto(snapshot)).await?;
+    }
     let applied = machine.shared().position().last_log_id;
     anyhow::ensure!(
         !may_create || applied.is_none(),
@@ -50,4 +48,30 @@ pub fn open(dir: &DataDir) -> anyhow::Result<(Log, Machine)> {
         anyhow::bail!(Damaged("the state is older than the start of the log".into()));
     }
     Ok((log, machine))
+}
+
+/// Whether a majority that lacks this member holds all that it holds, as one must if they have
+/// committed `snapshot` without it.
+pub fn is_outdated_by(snapshot: LogId, log: &Log, state: &SharedState) -> bool {
+    let last = log.last().max(state.position().last_log_id);
+    last.is_none_or(|last| last < snapshot && last.index < snapshot.index)
+}
+
+/// Empties both stores but for the vote. Safe to repeat after a crash.
+async fn make_room(
+    dir: &DataDir,
+    log: &Log,
+    machine: &mut Machine,
+    snapshot: LogId,
+) -> anyhow::Result<()> {
+    if is_outdated_by(snapshot, log, &machine.shared()) {
+        tracing::warn!("discarding outdated data, to make room for a snapshot");
+        let last = log.last().max(machine.shared().position().last_log_id);
+        dir.update(|identity| {
+            identity.discarded = last.max(Wire::from_proto(identity.discarded)).to_proto();
+        })?;
+        machine.install(Staged::empty(&*machine.shared().store()).await?).await?;
+        log.clear().await?;
+    }
+    Ok(dir.update(|identity| identity.makes_room_for = None)?)
 }

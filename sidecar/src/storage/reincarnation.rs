@@ -1,65 +1,55 @@
 //! Starting a new incarnation of a cluster, from a backup or from one survivor.
 
-use std::fs;
 use std::io::Read;
-use std::path::Path;
 
 use anyhow::Context;
+use futures::io::AllowStdIo;
 use inorder_engine::Replies;
 use inorder_proto::internal::v1 as pb;
 use openraft::storage::RaftStateMachine;
 use openraft::{LogIdOptionExt, RaftSnapshotBuilder};
 
 use super::data_dir::DataDir;
-use super::log::{LOG_DIR, Log};
+use super::log::Log;
 use super::machine::Machine;
-use super::state_db::{Staged, StateDb};
+use super::staged::Staged;
+use crate::ambient;
 use crate::types::{Position, Wire};
 
 /// How many recoveries back the old members are still told to stop.
 const SUPERSEDED_MAX: usize = 16;
 
-fn is_occupied(dir: &DataDir) -> anyhow::Result<bool> {
-    let identity = dir.identity();
-    Ok(!identity.cluster_id.is_empty() || identity.reincarnate || dir.damage()?.is_some())
-}
-
-/// Whether a directory belongs to a cluster or holds a restored backup. It creates nothing.
-pub fn holds_replica(data_dir: &Path) -> anyhow::Result<bool> {
-    Ok(DataDir::exists(data_dir) && is_occupied(&DataDir::open(data_dir)?)?)
-}
-
-/// Writes a backup into a data directory that holds no replica. A bad backup leaves it so.
-pub fn restore(backup: impl Read, data_dir: &Path) -> anyhow::Result<()> {
-    let dir = DataDir::open(data_dir)?;
-    anyhow::ensure!(!is_occupied(&dir)?, "{} already holds a replica's data", data_dir.display());
-    let empty = StateDb::open(dir.path(), true)?;
-    let staged = Staged::import(dir.path(), backup).context("cannot restore this backup")?;
-    let incarnation = staged.incarnation;
-    empty.replace_with(staged)?;
-    dir.update(|identity| {
-        identity.incarnation = incarnation;
-        identity.reincarnate = true;
-    })?;
-    Ok(())
+impl DataDir {
+    /// Writes a backup onto a disk that holds no replica. A bad backup leaves it so.
+    pub fn restore(&self, backup: impl Read) -> anyhow::Result<()> {
+        let empty = self.disk.open_state(true)?;
+        let import = Staged::import(&*empty, AllowStdIo::new(backup), || Ok(()));
+        let Staged { staging, incarnation, .. } =
+            futures::executor::block_on(import).context("cannot restore this backup")?;
+        staging.commit()?;
+        Ok(self.update(|identity| {
+            identity.incarnation = incarnation;
+            identity.reincarnate = true;
+        })?)
+    }
 }
 
 /// Makes this replica the only member of a new cluster that holds all it has stored.
 ///
 /// The whole log is applied, committed or not: any of it may have been acknowledged. Each step is
 /// safe to repeat after a crash, and the identity changes last.
-pub async fn reincarnate(dir: &DataDir, address: &str) -> anyhow::Result<()> {
+pub async fn reincarnate(dir: &DataDir, address: &str, engine_version: u32) -> anyhow::Result<()> {
     let identity = dir.identity();
     let incarnation = identity.incarnation + 1;
-    let log = Log::open(dir.path(), true)?;
-    let mut machine = Machine::open(dir.path(), false)?;
+    let log = Log::open(dir.disk.open_log(true)?)?;
+    let mut machine = Machine::open(dir.disk.open_state(false)?, engine_version);
     let shared = machine.shared();
     for entry in log.entries(shared.position().last_log_id.next_index()..u64::MAX) {
         machine.apply_entry(entry, Replies::Skipped).await;
     }
     {
         let state = &mut *shared.state.lock();
-        state.engine.reincarnate(&mut state.cache, incarnation, crate::clock::unix_micros());
+        state.engine.reincarnate(&mut state.cache, incarnation, ambient::unix_micros());
         // Past the old log, and of term 0, so that any leader of the new cluster is later.
         let index = state.position.last_log_id.next_index().max(1);
         let start = Some(pb::LogId { index, ..Default::default() });
@@ -74,11 +64,11 @@ pub async fn reincarnate(dir: &DataDir, address: &str) -> anyhow::Result<()> {
         });
     }
     machine.get_snapshot_builder().await.build_snapshot().await?;
+    let closed = log.closed();
     drop(log);
-    // Renamed first, so that a crash cannot leave half a log.
-    let old_log = tempfile::tempdir_in(dir.path())?;
-    fs::rename(dir.path().join(LOG_DIR), old_log.path().join(LOG_DIR))?;
-    Log::open(dir.path(), true)?;
+    closed.await;
+    dir.disk.delete_log()?;
+    dir.disk.open_log(true)?;
     dir.update(|identity| {
         let mut superseded_cluster_ids = identity.superseded_cluster_ids.clone();
         superseded_cluster_ids
@@ -86,12 +76,12 @@ pub async fn reincarnate(dir: &DataDir, address: &str) -> anyhow::Result<()> {
         superseded_cluster_ids.drain(..superseded_cluster_ids.len().saturating_sub(SUPERSEDED_MAX));
         *identity = pb::Identity {
             member_id: identity.member_id,
-            cluster_id: format!("{:016x}", rand::random::<u64>()),
+            cluster_id: format!("{:016x}", ambient::random()),
             incarnation,
-            copy_id: dir.copy_id(),
             superseded_cluster_ids,
             ..Default::default()
-        }
+        };
+        dir.note_origin(identity);
     })?;
     tracing::warn!(
         incarnation,

@@ -14,16 +14,36 @@ use tempfile::{TempDir, tempdir};
 
 use super::archive::{Export, verify};
 use super::cache::Cache;
-use super::state_db::StateDb;
+use super::machine::write;
 use super::*;
+use crate::directory::Directory;
+use crate::disk::{Disk, StateStore, Volume};
 use crate::types::{Entry, Position, Types, Wire};
+
+fn disk(temp: &TempDir) -> Arc<dyn Disk> {
+    Directory::open(temp.path(), None).unwrap()
+}
+
+fn state(temp: &TempDir) -> Arc<dyn StateStore> {
+    disk(temp).open_state(true).unwrap()
+}
+
+fn log(temp: &TempDir) -> anyhow::Result<Log> {
+    Log::open(disk(temp).open_log(true)?)
+}
+
+async fn close(log: Log) {
+    let closed = log.closed();
+    drop(log);
+    closed.await;
+}
 
 struct InTempDir;
 
 impl StoreBuilder<Types, Log, Machine, TempDir> for InTempDir {
     async fn build(&self) -> Result<(TempDir, Log, Machine), StorageError<Types>> {
         let temp = tempdir().unwrap();
-        let (log, machine) = open(&DataDir::open(temp.path()).unwrap()).unwrap();
+        let (log, machine) = open(&DataDir::on(disk(&temp)).unwrap(), 1).await.unwrap();
         Ok((temp, log, machine))
     }
 }
@@ -35,7 +55,7 @@ async fn the_stores_pass_openrafts_own_suite() {
 
 fn write_out(cache: &mut Cache) {
     let generation = cache.freeze();
-    cache.db().write(&generation, &Position::default());
+    write(&**cache.db(), &generation, &Position::default());
     cache.thaw();
 }
 
@@ -44,7 +64,7 @@ fn the_cache_reads_like_a_plain_map_through_freezes_writes_and_restarts() {
     for seed in 0..4 {
         let mut random = StdRng::seed_from_u64(seed);
         let temp = tempdir().unwrap();
-        let db = Arc::new(StateDb::open(temp.path(), true).unwrap());
+        let db = state(&temp);
         let mut cache = Cache::new(db.clone());
         let mut model = MemoryStore::default();
         let mut frozen = None;
@@ -89,7 +109,7 @@ fn the_cache_reads_like_a_plain_map_through_freezes_writes_and_restarts() {
                 choice => match frozen.take() {
                     None => frozen = Some(cache.freeze()),
                     Some(generation) => {
-                        db.write(&generation, &Position::default());
+                        write(&*db, &generation, &Position::default());
                         cache.thaw();
                         if choice == 999 && seed != 3 {
                             write_out(&mut cache);
@@ -106,7 +126,7 @@ fn the_cache_reads_like_a_plain_map_through_freezes_writes_and_restarts() {
 #[test]
 fn a_key_that_comes_and_goes_within_a_generation_is_never_written() {
     let temp = tempdir().unwrap();
-    let mut cache = Cache::new(Arc::new(StateDb::open(temp.path(), true).unwrap()));
+    let mut cache = Cache::new(state(&temp));
     cache.insert(Key::from(&b"a"[..]), "body".into());
     cache.put(Key::from(&b"a"[..]), "changed".into());
     cache.delete(b"a");
@@ -125,7 +145,7 @@ fn entry(index: u64, bytes: usize) -> Entry {
 #[tokio::test]
 async fn entries_read_the_same_from_the_tail_from_disk_and_after_a_restart() {
     let temp = tempdir().unwrap();
-    let mut log = Log::open(temp.path(), true).unwrap();
+    let mut log = log(&temp).unwrap();
     for index in 0..60 {
         log.blocking_append([entry(index, 300_000)]).await.unwrap();
     }
@@ -136,26 +156,26 @@ async fn entries_read_the_same_from_the_tail_from_disk_and_after_a_restart() {
         let expected: Vec<_> = (10..55).map(|index| entry(index, 300_000).to_proto()).collect();
         assert!(read == expected, "restarted: {restarted}");
         assert_eq!(log.read(10..55, 1 << 20).len(), 4);
-        drop(log);
-        log = Log::open(temp.path(), false).unwrap();
+        close(log).await;
+        log = self::log(&temp).unwrap();
     }
 }
 
 #[tokio::test]
 async fn a_log_that_lost_fsynced_records_is_damaged() {
     let temp = tempdir().unwrap();
-    let mut log = Log::open(temp.path(), true).unwrap();
+    let mut log = log(&temp).unwrap();
     for index in 0..10 {
         log.blocking_append([entry(index, 1000)]).await.unwrap();
     }
-    drop(log);
+    close(log).await;
     let files = fs::read_dir(temp.path().join("log")).unwrap().map(|entry| entry.unwrap().path());
     let wal =
         files.filter(|path| path.extension().is_some_and(|suffix| suffix == "log")).max().unwrap();
     let length = fs::metadata(&wal).unwrap().len();
     fs::File::options().write(true).open(wal).unwrap().set_len(length - 1).unwrap();
 
-    let error = Log::open(temp.path(), false).err().unwrap();
+    let error = self::log(&temp).err().unwrap();
     assert_eq!(
         error.downcast::<Damaged>().unwrap().0,
         "the Raft log has lost 1 records that were fsynced"
@@ -164,7 +184,7 @@ async fn a_log_that_lost_fsynced_records_is_damaged() {
 
 async fn archive_of(records: &BTreeMap<Vec<u8>, Vec<u8>>) -> Vec<u8> {
     let temp = tempdir().unwrap();
-    let mut cache = Cache::new(Arc::new(StateDb::open(temp.path(), true).unwrap()));
+    let mut cache = Cache::new(state(&temp));
     records.iter().for_each(|(key, value)| cache.put(key[..].into(), value.clone().into()));
     write_out(&mut cache);
     let mut export = Export::start(cache.db().clone(), 5).await;
@@ -180,11 +200,11 @@ async fn an_archive_restores_every_record() {
     let records: BTreeMap<_, _> =
         (1..9).map(|n| (vec![n], vec![n; usize::from(n) * 200_000])).collect();
     let temp = tempdir().unwrap();
-    let empty = StateDb::open(temp.path(), true).unwrap();
-    let staged = Staged::import(temp.path(), &archive_of(&records).await[..]).unwrap();
+    let archive = archive_of(&records).await;
+    let staged = Staged::import(&*state(&temp), &archive[..], || Ok(())).await.unwrap();
     assert_eq!(staged.incarnation, 5);
-    let db = empty.replace_with(staged).unwrap();
-    let restored = Cache::new(Arc::new(db)).scan(&[0], &[0xFF], 100);
+    let db = staged.staging.commit().unwrap();
+    let restored = Cache::new(db).scan(&[0], &[0xFF], 100);
     assert!(restored.into_iter().map(|(key, value)| (key.to_vec(), value.to_vec())).eq(records));
 }
 
@@ -208,8 +228,8 @@ fn a_volume_is_nearly_full_once_it_could_not_take_a_compaction() {
     for (total, free, state, expected) in [
         (256, 63, 0, true),
         (256, 65, 0, false),
-        (256, 120, 100, true),
-        (256, 140, 100, false),
+        (256, 160, 100, true),
+        (256, 170, 100, false),
         (10_240, 1023, 0, true),
         (10_240, 1025, 9000, false),
     ] {
@@ -221,14 +241,14 @@ fn a_volume_is_nearly_full_once_it_could_not_take_a_compaction() {
 #[test]
 fn a_newer_format_is_refused_and_left_untouched() {
     let temp = tempdir().unwrap();
-    drop(DataDir::open(temp.path()).unwrap());
+    drop(disk(&temp));
     fs::write(temp.path().join("FORMAT"), "2\n").unwrap();
     let contents = || -> BTreeMap<_, _> {
         let paths = fs::read_dir(temp.path()).unwrap().map(|entry| entry.unwrap().path());
         paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     };
     let before = contents();
-    let error = format!("{:#}", DataDir::open(temp.path()).err().unwrap());
+    let error = format!("{:#}", Directory::open(temp.path(), None).err().unwrap());
     assert!(error.contains("it has format 2") && error.contains("run a newer inorder"), "{error}");
     assert_eq!(contents(), before);
 }
@@ -236,8 +256,8 @@ fn a_newer_format_is_refused_and_left_untouched() {
 #[test]
 fn recorded_damage_is_always_whole_though_several_threads_record_it() {
     let temp = tempdir().unwrap();
-    let dir = DataDir::open(temp.path()).unwrap();
-    let record = || Damaged("a flipped bit".into()).record(dir.path());
+    let dir = disk(&temp);
+    let record = || dir.record_damage(&Damaged("a flipped bit".into()));
     record();
     std::thread::scope(|scope| {
         let writers = [(); 2].map(|()| scope.spawn(|| (0..50).for_each(|_| record())));

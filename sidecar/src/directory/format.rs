@@ -13,8 +13,8 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use super::fault::Damaged;
 use super::files::{read_if_present, remove_if_present, sync_dir, sync_tree, write_durably};
+use crate::disk::Damaged;
 
 pub(super) const FORMAT_FILE: &str = "FORMAT";
 pub(super) const STAGING_PREFIX: &str = "format-";

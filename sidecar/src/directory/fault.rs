@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use rocksdb::ErrorKind;
 
 use super::files::write_durably;
+use crate::disk::Damaged;
 
 /// The exit status of a replica that found its data damaged.
 pub const EXIT_DAMAGED: u8 = 3;
@@ -13,22 +14,12 @@ pub const EXIT_DAMAGED: u8 = 3;
 /// Holds the reason. While it exists the replica takes no part in its cluster.
 pub(super) const DAMAGED_FILE: &str = "DAMAGED";
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "this replica's data is damaged: {0}. Rebuild it from the other members (`inorder cluster \
-     replace`; on Kubernetes the operator does so), or restore a backup"
-)]
-pub struct Damaged(pub String);
-
-impl Damaged {
-    /// Best effort: damage that cannot be recorded is found again.
-    pub fn record(&self, data_dir: &Path) {
-        // Several threads may meet one fault, and the first to finish ends the process.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock();
-        if let Err(error) = write_durably(data_dir, DAMAGED_FILE, self.0.as_bytes()) {
-            tracing::warn!(%error, "cannot record the damage");
-        }
+pub(super) fn record(damage: &Damaged, data_dir: &Path) {
+    // Several threads may meet one fault, and the first to finish ends the process.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    if let Err(error) = write_durably(data_dir, DAMAGED_FILE, damage.0.as_bytes()) {
+        tracing::warn!(%error, "cannot record the damage");
     }
 }
 
@@ -63,7 +54,7 @@ impl<T> OrStop<T> for Result<T, prost::DecodeError> {
 pub(super) fn stop(error: anyhow::Error, store_dir: &Path) -> ! {
     tracing::error!(store = %store_dir.display(), "stopping: {error:#}");
     let Some(damage) = error.downcast_ref::<Damaged>() else { exit(1) };
-    damage.record(store_dir.parent().unwrap_or(store_dir));
+    record(damage, store_dir.parent().unwrap_or(store_dir));
     exit(EXIT_DAMAGED)
 }
 

@@ -7,6 +7,8 @@ use rocksdb::{
     Options, WriteBufferManager,
 };
 
+use crate::disk::Usage;
+
 const MIB: usize = 1 << 20;
 const BLOCK_CACHE_BYTES: usize = 32 * MIB;
 const MEMTABLE_BYTES: usize = 16 * MIB;
@@ -70,25 +72,12 @@ pub fn state_options(create: bool) -> Options {
     options
 }
 
-pub fn block_cache_bytes() -> u64 {
-    BLOCK_CACHE.get_usage() as u64
-}
-
-/// What a store reports to `/metrics`.
-pub struct Usage {
-    pub table_bytes: u64,
-    pub memtable_bytes: u64,
-    pub pending_compaction_bytes: u64,
-    /// Shared by all stores.
-    pub block_cache_bytes: u64,
-}
-
 pub fn usage(db: &rocksdb::DB) -> Usage {
     let property = |name: &str| db.property_int_value(name).ok().flatten().unwrap_or(0);
     Usage {
         table_bytes: property("rocksdb.live-sst-files-size"),
         memtable_bytes: property("rocksdb.size-all-mem-tables"),
         pending_compaction_bytes: property("rocksdb.estimate-pending-compaction-bytes"),
-        block_cache_bytes: block_cache_bytes(),
+        block_cache_bytes: BLOCK_CACHE.get_usage() as u64,
     }
 }

@@ -6,8 +6,10 @@ use std::process::{Command, Stdio};
 
 use tempfile::{TempDir, tempdir};
 
-use super::DataDir;
+use super::Directory;
 use super::format::{Migration, bring_up_to_date};
+use crate::disk::Disk;
+use crate::storage::DataDir;
 
 const FILES: usize = 8;
 const FORMATS: usize = 12;
@@ -28,7 +30,7 @@ fn count_up(data_dir: &Path, staging: &Path) -> anyhow::Result<()> {
 
 fn in_first_format() -> TempDir {
     let temp = tempdir().unwrap();
-    drop(DataDir::open_with(temp.path(), &[]).unwrap());
+    DataDir::on(std::sync::Arc::new(Directory::open_with(temp.path(), &[]).unwrap())).unwrap();
     for file in 0..FILES {
         let store = temp.path().join(format!("store-{}", file % 3));
         fs::create_dir_all(&store).unwrap();
@@ -39,8 +41,9 @@ fn in_first_format() -> TempDir {
 }
 
 fn assert_whole(path: &Path, format: usize) {
-    let dir = DataDir::open_with(path, &[COUNT_UP; FORMATS][..format - 1]).unwrap();
-    assert!(!dir.is_copy() && dir.damage().unwrap().is_none());
+    let dir = Directory::open_with(path, &[COUNT_UP; FORMATS][..format - 1]).unwrap();
+    assert!(dir.damage().unwrap().is_none());
+    assert!(!DataDir::on(std::sync::Arc::new(dir)).unwrap().is_copy());
     assert_eq!(number_in(&path.join("FORMAT")), format);
     for file in 0..FILES {
         assert_eq!(number_in(&path.join(format!("store-{}/{file}", file % 3))), format);
@@ -56,7 +59,7 @@ fn a_migration_that_fails_leaves_the_old_format_whole() {
         count_up(data_dir, staging).and(Err(anyhow::anyhow!("no space")))
     };
     let error =
-        DataDir::open_with(temp.path(), &[Migration { stage, obsolete: &[] }]).err().unwrap();
+        Directory::open_with(temp.path(), &[Migration { stage, obsolete: &[] }]).err().unwrap();
     assert!(format!("{error:#}").contains("format 2: no space"), "{error:#}");
     assert_whole(temp.path(), 1);
     assert_whole(temp.path(), 3);
@@ -98,7 +101,7 @@ fn a_format_that_no_release_here_wrote_is_refused_untouched_and_is_no_damage() {
     for (format, words) in [("0\n", "older than any release"), ("2\n", "run a newer inorder")] {
         let temp = in_first_format();
         fs::write(temp.path().join("FORMAT"), format).unwrap();
-        let error = format!("{:#}", DataDir::open_with(temp.path(), &[]).err().unwrap());
+        let error = format!("{:#}", Directory::open_with(temp.path(), &[]).err().unwrap());
         assert!(error.contains(words), "{error}");
         assert_eq!(fs::read_to_string(temp.path().join("FORMAT")).unwrap(), format);
         fs::write(temp.path().join("FORMAT"), "1\n").unwrap();

@@ -1,0 +1,75 @@
+//! Room that is held back on a small volume. Opening RocksDB writes, so a replica that a full volume
+//! has stopped could otherwise never start again, and nothing could be consumed to free it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rustix::fs::{FallocateFlags, fallocate, statvfs};
+
+use super::files::remove_if_present;
+use crate::disk::Volume;
+
+pub(super) const BALLAST_FILE: &str = "BALLAST";
+
+const BYTES_MAX: u64 = 256 << 20;
+/// With this much free, a volume is in no danger yet.
+const PLENTY_BYTES: u64 = 4 << 30;
+
+pub struct Ballast {
+    data_dir: PathBuf,
+    held_bytes: AtomicU64,
+    is_unsupported: AtomicBool,
+}
+
+fn wanted_bytes(volume: Volume) -> u64 {
+    (volume.reserve_bytes() / 3).min(BYTES_MAX)
+}
+
+impl Ballast {
+    pub fn give_up_if_needed(data_dir: &Path) -> io::Result<Self> {
+        let (held_bytes, is_unsupported) = Default::default();
+        let ballast = Self { data_dir: data_dir.to_owned(), held_bytes, is_unsupported };
+        let (file, volume) = (data_dir.join(BALLAST_FILE), ballast.volume()?);
+        match fs::metadata(&file) {
+            Ok(_) if volume.free_bytes < wanted_bytes(volume) => {
+                tracing::warn!("the volume is full; using the room that was held back");
+                fs::remove_file(file)?;
+            }
+            Ok(found) => ballast.held_bytes.store(found.len(), Ordering::Relaxed),
+            Err(_) => {}
+        }
+        Ok(ballast)
+    }
+
+    pub fn volume(&self) -> io::Result<Volume> {
+        let stats = statvfs(&self.data_dir)?;
+        Ok(Volume {
+            total_bytes: stats.f_blocks * stats.f_frsize,
+            free_bytes: stats.f_bavail * stats.f_frsize + self.held_bytes.load(Ordering::Relaxed),
+        })
+    }
+
+    pub fn take_on_if_possible(&self) {
+        if self.held_bytes.load(Ordering::Relaxed) > 0
+            || self.is_unsupported.load(Ordering::Relaxed)
+        {
+            return;
+        }
+        let Ok(volume) = self.volume() else { return };
+        if !(volume.reserve_bytes()..PLENTY_BYTES).contains(&volume.free_bytes) {
+            return;
+        }
+        let (path, bytes) = (self.data_dir.join(BALLAST_FILE), wanted_bytes(volume));
+        let allocate = |file| Ok(fallocate(file, FallocateFlags::empty(), 0, bytes)?);
+        match File::create(&path).and_then(allocate) {
+            Ok(()) => self.held_bytes.store(bytes, Ordering::Relaxed),
+            Err(error) => {
+                tracing::warn!(%error, "cannot hold back room for a start on a full volume");
+                self.is_unsupported.store(true, Ordering::Relaxed);
+                _ = remove_if_present(&path);
+            }
+        }
+    }
+}

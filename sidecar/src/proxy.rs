@@ -1,0 +1,27 @@
+//! A sidecar that stores nothing and carries every call to the leader.
+
+use std::sync::Arc;
+
+use tonic::service::Routes;
+
+use crate::dial::Network;
+use crate::metrics::Metrics;
+use crate::route::{Router, search_from};
+
+pub struct Proxy {
+    pub(crate) router: Arc<Router>,
+    pub services: Routes,
+}
+
+impl Proxy {
+    /// `members` are HOST:PORT of any members' peer ports. `consumer` is as in [`crate::Settings`].
+    pub fn start(
+        members: Vec<String>,
+        network: Arc<dyn Network>,
+        metrics: Arc<Metrics>,
+        consumer: String,
+    ) -> Self {
+        let router = Router::new(search_from(members, network), consumer);
+        Self { services: crate::api::services(router.clone(), metrics, None), router }
+    }
+}
