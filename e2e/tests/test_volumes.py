@@ -25,6 +25,27 @@ def test_a_deleted_volume_is_replaced_under_load(shop: QueueSet, ordinals: list[
     assert shop.status()["clusterId"] == cluster
 
 
+def test_a_volume_that_comes_back_under_a_new_claim_is_rebuilt(
+    namespace: Namespace, shop: QueueSet
+) -> None:
+    """As after a snapshot is restored, the files are the same ones, down to their inodes."""
+    shop.deposit()
+    victim = shop.followers()[0]
+    old, claim = shop.member_ids()[victim], f"inorder-data-{victim}"
+    name = namespace.get("pvc", claim)["spec"]["volumeName"]
+    namespace.patch(f"pv/{name}", {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+    twin = namespace.get("pv", name)
+    twin["metadata"] = {"name": f"{name}-restored"}
+    twin["spec"]["claimRef"] = {"namespace": namespace.name, "name": claim}
+    namespace.create(twin)
+
+    shop.restart(victim, volumes=True)
+    shop.wait_replaced(victim, old)
+    assert namespace.get("pvc", claim)["spec"]["volumeName"] == f"{name}-restored"
+    assert "MemberReset" in shop.events()
+    shop.assert_deposit_is_kept(victim)
+
+
 @pytest.mark.isolates
 def test_an_empty_ordinal_0_never_starts_alone(namespace: Namespace, shop: QueueSet) -> None:
     shop.deposit()

@@ -7,6 +7,8 @@ pub const INJECT_LABEL: &str = "inorder.dev/inject";
 pub const CLUSTER_ID_ANNOTATION: &str = "inorder.dev/cluster-id";
 pub const INCARNATION_ANNOTATION: &str = "inorder.dev/incarnation";
 pub const MEMBER_ID_ANNOTATION: &str = "inorder.dev/member-id";
+/// On a replica's pod: the uid of its claim.
+pub const VOLUME_ANNOTATION: &str = "inorder.dev/volume";
 pub const MANIFEST_ANNOTATION: &str = "inorder.dev/manifest-hash";
 pub const FIELD_MANAGER: &str = "inorder-operator";
 

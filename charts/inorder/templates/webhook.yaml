@@ -1,3 +1,27 @@
+{{- define "inorder.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+clientConfig:
+  service:
+    name: {{ include "inorder.name" .root }}-webhook
+    namespace: {{ .root.Release.Namespace | quote }}
+    path: {{ .path }}
+    port: 443
+rules:
+  - operations: [CREATE]
+    apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    scope: Namespaced
+{{- with .root.Values.watchNamespaces }}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values: {{ toJson . }}
+{{- end }}
+{{- end -}}
+
 {{- $name := include "inorder.name" . -}}
 apiVersion: v1
 kind: Service
@@ -21,30 +45,19 @@ metadata:
     {{- include "inorder.labels" . | nindent 4 }}
 webhooks:
   - name: inject.inorder.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
     # A worker without its proxy would run and never get a message.
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
-    clientConfig:
-      service:
-        name: {{ $name }}-webhook
-        namespace: {{ .Release.Namespace | quote }}
-        path: /inject
-        port: 443
-    rules:
-      - operations: [CREATE]
-        apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods]
-        scope: Namespaced
     objectSelector:
       matchExpressions:
         - {key: inorder.dev/inject, operator: Exists}
-    {{- with .Values.watchNamespaces }}
-    namespaceSelector:
+    {{- include "inorder.webhook" (dict "root" . "path" "/inject") | nindent 4 }}
+  - name: volume.inorder.dev
+    # Replicas must start while the operator is down.
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    objectSelector:
       matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: In
-          values: {{ toJson . }}
-    {{- end }}
+        - {key: inorder.dev/queueset, operator: Exists}
+        - {key: app.kubernetes.io/component, operator: In, values: [replica]}
+    {{- include "inorder.webhook" (dict "root" . "path" "/volume") | nindent 4 }}

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::merge::merge;
 use crate::names::{
     Credential, DATA_VOLUME, METRICS_PORT, Names, PEER_PORT, RESTORE_CONTAINER, SIDECAR_CONTAINER,
+    VOLUME_ANNOTATION,
 };
 use crate::options::Settings;
 
@@ -88,7 +89,9 @@ pub fn replica(queueset: &QueueSet, names: &Names, settings: &Settings) -> Value
         "--await-apply".to_owned(),
     ];
     let mut replica = sidecar(queueset, names, settings, &role);
+    let volume_id = json!({"fieldPath": format!("metadata.annotations['{VOLUME_ANNOTATION}']")});
     let particulars = json!({
+        "env": [{"name": "INORDER_VOLUME_ID", "valueFrom": {"fieldRef": volume_id}}],
         "ports": [{"name": "peer", "containerPort": PEER_PORT, "protocol": "TCP"}],
         "volumeMounts": [{"name": DATA_VOLUME, "mountPath": VOLUME_DIR}],
         "readinessProbe": probe("/readyz", 2, 3),

@@ -42,7 +42,10 @@ fn a_pod_template_merges_by_name_and_cannot_leave_the_queueset() {
     );
     assert_eq!(names_in(&spec["containers"]), ["worker"]);
     assert_eq!(names_in(&spec["initContainers"]), ["inorder", "migrate"]);
-    assert_eq!(names_in(&spec["initContainers"][0]["env"]), ["POD_NAME", "RUST_LOG"]);
+    assert_eq!(
+        names_in(&spec["initContainers"][0]["env"]),
+        ["POD_NAME", "INORDER_VOLUME_ID", "RUST_LOG"]
+    );
     assert_eq!(spec["securityContext"]["fsGroup"], 1000);
     assert_eq!(spec["securityContext"]["seccompProfile"]["type"], "RuntimeDefault");
 }

@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use serde_json::Value;
 
 use super::facts::text;
-use crate::names::{RESTORE_CONTAINER, SIDECAR_CONTAINER};
+use crate::names::{RESTORE_CONTAINER, SIDECAR_CONTAINER, VOLUME_ANNOTATION};
 
 const LOG_TAIL_CHARS: usize = 300;
 
@@ -15,6 +15,8 @@ const LOG_TAIL_CHARS: usize = 300;
 pub struct PodFacts {
     pub uid: String,
     pub revision: String,
+    /// The claim that its replica was told it has.
+    pub claim_uid: Option<String>,
     /// Set while the replica's container runs.
     pub address: Option<IpAddr>,
     /// The replica's container has been started at least once.
@@ -59,6 +61,7 @@ impl From<&DynamicObject> for PodFacts {
             opening_since: started.filter(|_| !is_open).map(jiff::Timestamp::as_second),
             uid: pod.uid().unwrap_or_default(),
             revision: pod.labels().get("controller-revision-hash").cloned().unwrap_or_default(),
+            claim_uid: pod.annotations().get(VOLUME_ANNOTATION).cloned(),
             address: status["podIP"].as_str().and_then(|ip| ip.parse().ok()).filter(|_| is_running),
             has_run: sidecar.is_some_and(|sidecar| {
                 !sidecar["state"]["waiting"].is_object()

@@ -67,8 +67,12 @@ impl Rollout<'_> {
     }
 
     fn is_due(&self, ordinal: usize) -> bool {
-        let is_losing_claim = self.observation.slots[ordinal].is_losing_claim();
-        self.is_outdated(ordinal) || (is_losing_claim && self.pod(ordinal).is_some())
+        let slot = &self.observation.slots[ordinal];
+        let Some(pod) = &slot.pod else { return false };
+        // A pod that was not yet scheduled outlives its claim. Its next start would take the volume for a copy.
+        let claims = pod.claim_uid.as_ref().zip(slot.claim.as_ref());
+        let is_misinformed = claims.is_some_and(|(told, claim)| *told != claim.uid);
+        self.is_outdated(ordinal) || slot.is_losing_claim() || is_misinformed
     }
 
     fn restart(&self, ordinal: usize) -> Option<Action> {

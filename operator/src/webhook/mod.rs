@@ -1,8 +1,9 @@
-//! The admission webhook that gives a labelled pod its proxy.
+//! The admission webhooks: one gives a labelled pod its proxy, and one tells a replica its volume.
 
 mod certificate;
 mod inject;
 mod listener;
+mod volume;
 
 use std::sync::Arc;
 
@@ -30,32 +31,60 @@ pub async fn serve(
     certificate: Certificate,
 ) -> anyhow::Result<()> {
     let router = Router::new()
-        .route("/inject", post(review))
+        .route("/inject", post(review_worker))
+        .route("/volume", post(review_replica))
         .layer(DefaultBodyLimit::max(REVIEW_BYTES_MAX))
         .with_state(context);
     Ok(axum::serve(listener::TlsListener::new(listener, certificate), router).await?)
 }
 
-async fn review(
-    State(context): State<Arc<Context>>,
-    Json(review): Json<AdmissionReview<DynamicObject>>,
-) -> Json<AdmissionReview<DynamicObject>> {
+type Review = Json<AdmissionReview<DynamicObject>>;
+
+async fn review_worker(State(context): State<Arc<Context>>, review: Review) -> Review {
+    answer(review, async |request| {
+        let operations = decide(&context, &request).await;
+        let result = match &operations {
+            Ok(operations) if operations.is_empty() => "skipped",
+            Ok(_) => "injected",
+            Err(_) => "refused",
+        };
+        context.metrics.injections.with_label_values(&[result]).inc();
+        operations
+    })
+    .await
+}
+
+/// It refuses none: a replica that does not know its volume is better than one that cannot start.
+async fn review_replica(State(context): State<Arc<Context>>, review: Review) -> Review {
+    answer(review, async |request| {
+        let operations = volume::operations(&context, &request).await;
+        Ok(operations
+            .inspect_err(|error| tracing::warn!("cannot name a pod's volume: {error:#}"))
+            .unwrap_or_default())
+    })
+    .await
+}
+
+async fn answer(
+    Json(review): Review,
+    operations: impl AsyncFnOnce(AdmissionRequest<DynamicObject>) -> anyhow::Result<Vec<Value>>,
+) -> Review {
     let request: AdmissionRequest<DynamicObject> = match review.try_into() {
         Ok(request) => request,
         Err(error) => return Json(AdmissionResponse::invalid(error).into_review()),
     };
     let allowed = AdmissionResponse::from(&request);
-    let patched = decide(&context, &request).await.and_then(|operations| {
+    let patched = operations(request).await.and_then(|operations| {
         if operations.is_empty() {
-            return Ok(("skipped", allowed.clone()));
+            return Ok(allowed.clone());
         }
-        let patch = serde_json::from_value(operations.into())?;
-        Ok(("injected", allowed.clone().with_patch(patch)?))
+        Ok(allowed.clone().with_patch(serde_json::from_value(operations.into())?)?)
     });
-    let (result, response) =
-        patched.unwrap_or_else(|error| ("refused", allowed.deny(format!("{error:#}"))));
-    context.metrics.injections.with_label_values(&[result]).inc();
-    Json(response.into_review())
+    Json(patched.unwrap_or_else(|error| allowed.deny(format!("{error:#}"))).into_review())
+}
+
+fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
 async fn decide(
@@ -72,10 +101,9 @@ async fn decide(
     );
     // Read live, so that a QueueSet applied a moment before its workers is found. The label has
     // not been validated yet, and must not reach a URL unless it is a plain name.
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let resource = ApiResource::erase::<QueueSet>(&());
     let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &namespace, &resource);
-    let found = if is_name { api.get_opt(name).await? } else { None };
+    let found = if is_name(name) { api.get_opt(name).await? } else { None };
     let Some(found) = found else {
         anyhow::bail!(
             "the label {INJECT_LABEL} names {name:?}, but there is no QueueSet of that name in the namespace {namespace:?}; create it, or correct the label"
