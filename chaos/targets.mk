@@ -1,4 +1,4 @@
-.PHONY: chaos chaos-mutants
+.PHONY: chaos chaos-mutants sim
 
 # For example: make chaos CHAOS_ARGS='--seed 7 --only kill-leader'
 chaos: build
@@ -7,3 +7,8 @@ chaos: build
 
 chaos-mutants: setup
 	chaos/mutants/run
+
+# For example: make sim SIM_ARGS='--seed 7'
+sim: setup
+	cargo build --locked --release --package inorder --package inorder-chaos --bin inorder-sim
+	target/release/inorder-sim $(SIM_ARGS)

@@ -112,6 +112,7 @@ int posix_fallocate(int fd, off_t offset, off_t length) {
 // It covers only what was changed before it began.
 static int sync_with(long call, int fd) {
   uint64_t began = nanos();
+  if (control && control->fsync_delay_micros) usleep(control->fsync_delay_micros);
   int result = syscall(call, fd);
   struct stat file;
   if (result == 0 && journal >= 0 && fstat(fd, &file) == 0) {

@@ -18,6 +18,7 @@ struct control {
   int64_t skew_seconds;
   // The harness sets it after changing `losses`, and the process clears it once they are in force.
   uint64_t pending;
+  uint64_t fsync_delay_micros;
   // What becomes of packets on connections that this process makes, by the port that it dials.
   uint8_t losses[65536];
 };

@@ -1,5 +1,6 @@
 //! What the clients asked and were told. The checker gets this and nothing else.
 
+use std::ops::Range;
 use std::time::Duration;
 
 /// Since the run began, on the harness's monotonic clock.
@@ -125,4 +126,14 @@ pub struct History {
     pub unstuck: Option<Time>,
     /// The queues were emptied, so what no client saw does not exist.
     pub drained: bool,
+    /// Each forced recovery, which releases every lock.
+    pub recoveries: Vec<Range<Time>>,
+    /// When a leader may have found no member that knew the time, and asked a wall clock that was wrong.
+    pub wall_clock_readings: Vec<Range<Time>>,
+}
+
+impl History {
+    pub fn may_have_skipped_time(&self, during: Range<Time>) -> bool {
+        self.wall_clock_readings.iter().any(|it| it.start <= during.end && during.start <= it.end)
+    }
 }

@@ -1,5 +1,5 @@
-//! Runs clients against three real replicas and a proxy while a seeded schedule breaks them, then
-//! checks what the clients saw against inorder's promises. See `docs/faults.md`.
+//! Runs clients against a group while a seeded schedule breaks it, then checks what the clients saw
+//! against inorder's promises. The group is real processes, or a [`sim`]ulation. See `docs/faults.md`.
 
 mod check;
 mod fault;
@@ -7,8 +7,10 @@ mod history;
 mod pauses;
 mod power;
 mod report;
+mod rpc;
 mod run;
 mod shim;
+pub mod sim;
 mod testbed;
 mod workload;
 

@@ -9,6 +9,8 @@ use crate::history::{Call, Time};
 #[derive(Clone, Debug)]
 pub struct Episode {
     pub fault: Fault,
+    /// If there are any, its pause is not judged.
+    pub overlapping: Vec<Fault>,
     pub start: Time,
     pub victims: Vec<usize>,
 }
@@ -42,8 +44,12 @@ mod tests {
     #[test]
     fn a_pause_is_the_slowest_call_of_a_node_that_the_fault_spared() {
         let at = Duration::from_millis;
-        let episode =
-            |start| Episode { fault: Fault::KillLeader, start: at(start), victims: vec![0] };
+        let episode = |start| Episode {
+            fault: Fault::KillLeader,
+            overlapping: vec![],
+            start: at(start),
+            victims: vec![0],
+        };
         let call = |sidecar, start, end| Call {
             sidecar,
             start: at(start),

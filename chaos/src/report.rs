@@ -57,7 +57,8 @@ pub struct Report {
 }
 
 fn misses_target((episode, pause): &(Episode, Pause)) -> bool {
-    episode.fault.pause_target().is_some_and(|target| pause.longest >= target || pause.errors > 0)
+    let target = episode.fault.pause_target().filter(|_| episode.overlapping.is_empty());
+    target.is_some_and(|target| pause.longest >= target || pause.errors > 0)
 }
 
 impl Report {
@@ -73,16 +74,16 @@ impl Report {
 
     fn write_pauses(&self, out: &mut Formatter) -> fmt::Result {
         let mut by_fault = BTreeMap::<Fault, Vec<Pause>>::new();
-        for (episode, pause) in &self.episodes {
+        for (episode, pause) in self.episodes.iter().filter(|(it, _)| it.overlapping.is_empty()) {
             by_fault.entry(episode.fault).or_default().push(*pause);
         }
         writeln!(
             out,
-            "| Fault                   | Times | Median pause | Longest pause |   Target | Errors |"
+            "| Fault                      | Times | Median pause | Longest pause |   Target | Errors |"
         )?;
         writeln!(
             out,
-            "|-------------------------|------:|-------------:|--------------:|---------:|-------:|"
+            "|----------------------------|------:|-------------:|--------------:|---------:|-------:|"
         )?;
         let millis = |duration: Duration| format!("{} ms", duration.as_millis());
         for (fault, mut pauses) in by_fault {
@@ -93,7 +94,7 @@ impl Report {
             let errors: u32 = pauses.iter().map(|pause| pause.errors).sum();
             writeln!(
                 out,
-                "| {fault:<23} | {times:>5} | {median:>12} | {longest:>13} | {target:>8} | {errors:>6} |"
+                "| {fault:<26} | {times:>5} | {median:>12} | {longest:>13} | {target:>8} | {errors:>6} |"
             )?;
         }
         writeln!(out)?;
@@ -111,10 +112,13 @@ impl Report {
 
     fn write_figures(&self, out: &mut Formatter) -> fmt::Result {
         let (tally, count) = (&self.tally, |violation| self.findings.count(violation));
+        let overlapping: u64 =
+            self.episodes.iter().map(|(it, _)| it.overlapping.len() as u64).sum();
         let figures = [
             ("seed", self.seed),
             ("seconds of faults", self.duration.as_secs()),
-            ("faults", self.episodes.len() as u64),
+            ("faults", self.episodes.len() as u64 + overlapping),
+            ("of them while another was in force", overlapping),
             ("acknowledged messages", tally.messages),
             ("messages and steps committed", tally.completions),
             ("calls", tally.calls),
@@ -137,15 +141,7 @@ impl fmt::Display for Report {
         self.write_pauses(out)?;
         self.write_figures(out)?;
         writeln!(out)?;
-        for (violation, cases) in &self.findings.0 {
-            writeln!(
-                out,
-                "BROKEN promise {}: {violation:?}, {} times",
-                violation.promise(),
-                cases.count
-            )?;
-            cases.examples.iter().try_for_each(|example| writeln!(out, "    {example}"))?;
-        }
+        write!(out, "{}", self.findings)?;
         self.troubles.iter().try_for_each(|trouble| writeln!(out, "FAILED {trouble}"))?;
         if self.is_safe() {
             writeln!(out, "No violation, and the audits found no diverged member.")?;

@@ -1,4 +1,4 @@
-//! A whole run: start, faults one after another, drain, audit, verdict.
+//! A whole run: start, faults, drain, audit, verdict.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::fault::{Fault, Strike, schedule};
 use crate::pauses::{Episode, measure};
 use crate::report::{Report, Tally};
 use crate::testbed::Testbed;
-use crate::workload::{Load, Workload, queueset};
+use crate::workload::{Crews, Load, Workload, queueset};
 
 /// A fault is healed after this long even if clients still wait.
 const HOLD_MAX: Duration = Duration::from_secs(15);
@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
     /// Go on until there have been this many faults...
-    #[arg(long, default_value_t = 200)]
+    #[arg(long, default_value_t = 400)]
     pub faults: usize,
     /// ...and this many acknowledged messages.
     #[arg(long, default_value_t = 1_000_000)]
@@ -46,8 +46,17 @@ pub struct Options {
 /// Fails only if the run could not be set up: what goes wrong later is in the report.
 pub async fn run(options: &Options) -> anyhow::Result<Report> {
     let mut testbed = Testbed::start(&options.binary, queueset(true)).await?;
-    let load = Load { rate: options.rate, tick: Duration::from_millis(options.tick_millis) };
-    let mut workload = Workload::start(&testbed.nodes, load, options.seed);
+    let load = Load {
+        rate: options.rate,
+        tick: Duration::from_millis(options.tick_millis),
+        keys: 512,
+        wait: Duration::from_millis(100),
+        patience: Duration::from_secs(30),
+        repeats: true,
+        crews: Crews::OnEachSidecar,
+    };
+    let channels = testbed.nodes.iter().map(|node| node.client().channel().into()).collect();
+    let mut workload = Workload::start(channels, load, options.seed);
     let mut episodes = Vec::new();
     let mut ending = inject_all(options, &mut testbed, &workload, &mut episodes).await;
     let duration = workload.now();
@@ -83,18 +92,20 @@ async fn inject_all(
 ) -> anyhow::Result<()> {
     recover(testbed, workload).await?;
     for strike in schedule(options.seed, &options.only) {
-        if episodes.len() >= options.faults && workload.acknowledged() >= options.messages {
+        let faults: usize = episodes.iter().map(|it| 1 + it.overlapping.len()).sum();
+        if faults >= options.faults && workload.acknowledged() >= options.messages {
             break;
         }
         sleep(strike.delay).await;
         let leader = testbed.wait_until_whole().await?;
         let (fault, start, victims) = (strike.fault, workload.now(), strike.victims(leader));
         let (number, messages) = (episodes.len() + 1, workload.acknowledged());
+        let overlapping: Vec<_> = strike.overlapping.iter().map(|it| it.fault).collect();
         eprintln!(
-            "{number:>4} {:>6.1} s {messages:>8} messages  {fault} {victims:?}",
+            "{number:>4} {:>6.1} s {messages:>8} messages  {fault} {victims:?} {overlapping:?}",
             start.as_secs_f64()
         );
-        episodes.push(Episode { fault, start, victims });
+        episodes.push(Episode { fault, overlapping, start, victims });
         let endured = endure(&strike, leader, testbed, workload).await;
         endured.with_context(|| format!("fault {number}, {fault}"))?;
     }
@@ -108,6 +119,9 @@ async fn endure(
     testbed: &mut Testbed,
     workload: &Workload,
 ) -> anyhow::Result<()> {
+    if !strike.overlapping.is_empty() {
+        return endure_together(strike, leader, testbed, workload).await;
+    }
     strike.inject(testbed, leader).await?;
     let (since, victims) = (workload.now(), strike.victims(leader));
     if strike.fault.pause_target().is_some() {
@@ -125,7 +139,27 @@ async fn endure(
     recover(testbed, workload).await
 }
 
-async fn recover(testbed: &Testbed, workload: &Workload) -> anyhow::Result<()> {
+async fn endure_together(
+    first: &Strike,
+    leader: usize,
+    testbed: &mut Testbed,
+    workload: &Workload,
+) -> anyhow::Result<()> {
+    let (began, strikes) = (workload.now(), || [first].into_iter().chain(&first.overlapping));
+    for strike in strikes() {
+        strike.inject(testbed, leader).await?;
+        sleep(2 * strike.delay + strike.linger).await;
+    }
+    testbed.heal()?;
+    let recovered = recover(testbed, workload).await;
+    if strikes().any(|strike| strike.fault.skews_clocks()) {
+        workload.history().wall_clock_readings.push(began..workload.now());
+    }
+    recovered
+}
+
+async fn recover(testbed: &mut Testbed, workload: &Workload) -> anyhow::Result<()> {
+    testbed.rebuild_old_copy().await?;
     let since = workload.now();
     testbed.wait_until_whole().await?;
     let served = async || workload.all_served_since(since, &[]).then_some(());
@@ -135,6 +169,6 @@ async fn recover(testbed: &Testbed, workload: &Workload) -> anyhow::Result<()> {
 /// The first audit sees a backlog, live locks and timers; the second, all that the drain did.
 async fn finish(testbed: &Testbed, workload: &mut Workload) -> anyhow::Result<()> {
     testbed.audit().await?;
-    workload.drain(&testbed.cluster).await?;
+    workload.drain().await?;
     testbed.audit().await
 }

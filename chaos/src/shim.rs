@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
@@ -20,7 +21,8 @@ const SOURCES: [(&str, &str); 5] = [
 
 // The layout of `struct control`.
 const PENDING_OFFSET: u64 = 8;
-const LOSSES_OFFSET: u64 = 16;
+const FSYNC_DELAY_OFFSET: u64 = 16;
+const LOSSES_OFFSET: u64 = 24;
 const CONTROL_BYTES: usize = LOSSES_OFFSET as usize + (1 << 16);
 const LOSE_SENT: u8 = 1;
 const LOSE_RECEIVED: u8 = 2;
@@ -69,6 +71,10 @@ impl Shim {
         self.control.write_all_at(&seconds.to_ne_bytes(), 0)
     }
 
+    pub fn slow_disk(&self, delay: Duration) -> io::Result<()> {
+        self.control.write_all_at(&(delay.as_micros() as u64).to_ne_bytes(), FSYNC_DELAY_OFFSET)
+    }
+
     /// Drops what this host sends on its connections to `port`.
     pub fn lose_sent(&self, port: u16) -> io::Result<()> {
         self.add_loss(port, LOSE_SENT)
@@ -96,7 +102,7 @@ impl Shim {
         self.control.read_exact_at(&mut pending, PENDING_OFFSET).is_ok() && pending == [0]
     }
 
-    /// Sets the clock right and lets every packet through.
+    /// Sets the clock and the disk right, and lets every packet through.
     pub fn heal(&self) -> io::Result<()> {
         self.control.write_all_at(&vec![0; CONTROL_BYTES], 0)
     }

@@ -7,7 +7,9 @@ use std::{fs, io};
 
 use anyhow::{Context, bail, ensure};
 use futures::future::join_all;
-use inorder_proto::v1::{AuditRequest, GetClusterRequest, GetClusterResponse};
+use inorder_proto::v1::{
+    AuditRequest, GetClusterRequest, GetClusterResponse, MemberState, ResetRequest,
+};
 use inorder_testkit::{Cluster, Node, PATIENCE, Role};
 use tokio::time::sleep;
 
@@ -21,11 +23,12 @@ pub const PROXY: usize = 3;
 const POLL: Duration = Duration::from_millis(15);
 
 pub struct Testbed {
-    pub cluster: Cluster,
+    cluster: Cluster,
     pub nodes: Vec<Arc<Node>>,
     shims: Vec<Shim>,
     stopped: Vec<usize>,
     frozen: Vec<usize>,
+    old_copy: Option<usize>,
     /// By power cuts.
     pub discarded_bytes: u64,
 }
@@ -47,7 +50,11 @@ impl Testbed {
         cluster.start().await;
         proxy.start().await;
         let (stopped, frozen, discarded_bytes) = Default::default();
-        Ok(Self { cluster, nodes, shims, stopped, frozen, discarded_bytes })
+        Ok(Self { cluster, nodes, shims, stopped, frozen, old_copy: None, discarded_bytes })
+    }
+
+    pub fn runs(&self, node: usize) -> bool {
+        !self.stopped.contains(&node) && !self.frozen.contains(&node)
     }
 
     /// All at the same moment, as near as may be.
@@ -104,7 +111,7 @@ impl Testbed {
 
     /// Waits until every process that runs drops the packets that it has been told to.
     pub async fn confirm_losses(&self) -> anyhow::Result<()> {
-        let runs = |node: &usize| !self.stopped.contains(node) && !self.frozen.contains(node);
+        let runs = |node: &usize| self.runs(*node);
         let shims = || (0..self.nodes.len()).filter(runs).map(|node| &self.shims[node]);
         shims().try_for_each(Shim::ask_for_confirmation)?;
         self.wait_for("the shims", async || shims().all(Shim::has_confirmed).then_some(())).await
@@ -112,6 +119,41 @@ impl Testbed {
 
     pub fn skew_clock(&self, node: usize, seconds: i64) -> io::Result<()> {
         self.shims[node].skew_clock(seconds)
+    }
+
+    pub fn slow_disk(&self, node: usize, delay: Duration) -> io::Result<()> {
+        self.shims[node].slow_disk(delay)
+    }
+
+    /// Gives it back the volume that it had a second before, by when the others have heard of later writes.
+    pub async fn roll_back(&mut self, node: usize) -> anyhow::Result<()> {
+        self.nodes[node].freeze();
+        self.nodes[node].take_snapshot();
+        self.nodes[node].thaw();
+        sleep(Duration::from_secs(1)).await;
+        self.kill(&[node]);
+        // What the shim would undo is of no use on another volume.
+        self.shims[node].cut_power(&self.nodes[node].data_dir, Cut::Clean)?;
+        self.nodes[node].roll_back();
+        self.old_copy = Some(node);
+        Ok(())
+    }
+
+    /// As the operator would, once it has found out that it is one.
+    pub async fn rebuild_old_copy(&mut self) -> anyhow::Result<()> {
+        let Some(node) = self.old_copy.take() else { return Ok(()) };
+        let (copy, other) = (&self.nodes[node], &self.nodes[(node + 1) % REPLICAS.len()]);
+        let stopped = async || copy.member().await.filter(|it| it.state() == MemberState::Copied);
+        let id = self.wait_for("an old copy to stop", stopped).await?.id;
+        copy.membership().reset(ResetRequest { id }).await?;
+        let replace = async || {
+            let mut command = self.cluster.command();
+            command.env("INORDER_ADDR", other.address.to_string()).args(["cluster", "replace"]);
+            let output =
+                command.args([id.to_string(), copy.peer_address.to_string()]).output().await;
+            output.ok().filter(|output| output.status.success())
+        };
+        self.wait_for("an old copy to be replaced", replace).await.map(drop)
     }
 
     pub fn heal_network_and_clocks(&self) -> io::Result<()> {

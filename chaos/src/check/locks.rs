@@ -21,11 +21,13 @@ pub struct Lock<'a> {
     threats: Vec<&'a Call>,
     /// The acknowledged settlement that ended it.
     ending: Option<(Action, &'a Call)>,
+    /// The start of the first recovery that may have released it.
+    recovery: Option<Time>,
 }
 
 impl Lock<'_> {
     fn earliest_expiry(&self) -> Time {
-        self.receive.start + LOCK_DURATION - CLOCK_SLACK
+        (self.receive.start + LOCK_DURATION - CLOCK_SLACK).min(self.recovery.unwrap_or(Time::MAX))
     }
 
     /// It cannot have ended before this.
@@ -86,7 +88,9 @@ fn granted<'a>(history: &'a History, findings: &mut Findings) -> Locks<'a> {
     for (receive, number) in history.calls.iter().zip(0..) {
         for (index, delivery) in receive.delivered.iter().enumerate() {
             let head = !receive.delivered[..index].iter().any(|it| same_run(it, delivery));
-            let lock = Lock { delivery, receive, number, head, threats: Vec::new(), ending: None };
+            let recovery = history.recoveries.iter().find(|it| it.end > receive.start);
+            let (recovery, threats) = (recovery.map(|it| it.start), Vec::new());
+            let lock = Lock { delivery, receive, number, head, threats, ending: None, recovery };
             if let Some(twin) = locks.insert(delivery.lock, lock) {
                 findings.add(TwoLiveLocks, format!("two callers share {}", twin.describe()));
             }
@@ -145,13 +149,18 @@ fn check_succession(history: &History, earlier: &Lock, later: &Lock, findings: &
         }
         Some((Action::Abandon { delay_millis }, call)) => {
             let due = call.start + Duration::from_millis(delay_millis.into());
-            if later.receive.end + CLOCK_SLACK < due {
+            if later.receive.end + CLOCK_SLACK < due
+                && !history.may_have_skipped_time(call.start..later.receive.end)
+            {
                 report(TimerEarly, &format!("was put off until {due:.3?}"));
             }
             true
         }
         Some((Action::Release | Action::Reject, _)) => false,
-        None => earlier.head && earlier.threats.is_empty(),
+        None => {
+            let was_released = earlier.recovery.is_some_and(|at| at < later.receive.end);
+            earlier.head && earlier.threats.is_empty() && !was_released
+        }
     };
     let was_reset =
         later.delivery.key == STUCK_KEY && history.unstuck.is_some_and(|at| later.receive.end > at);

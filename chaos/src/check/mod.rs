@@ -11,7 +11,9 @@ mod sends;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+pub use self::locks::CLOCK_SLACK;
 use crate::history::History;
 
 const EXAMPLES_MAX: usize = 3;
@@ -73,6 +75,16 @@ impl Findings {
 
     pub fn count(&self, violation: Violation) -> u64 {
         self.0.get(&violation).map_or(0, |cases| cases.count)
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (violation, Cases { count, examples }) in &self.0 {
+            writeln!(out, "BROKEN promise {}: {violation:?}, {count} times", violation.promise())?;
+            examples.iter().try_for_each(|example| writeln!(out, "    {example}"))?;
+        }
+        Ok(())
     }
 }
 

@@ -262,6 +262,20 @@ fn catches_a_lock_lost_before_its_time() {
 }
 
 #[test]
+fn a_recovery_may_end_the_locks_from_before_it_and_no_others() {
+    for (is_before, expected) in [(true, &[][..]), (false, &[LockLostEarly])] {
+        let (mut story, order, lock) = Story::locked();
+        let at = if is_before { story.now } else { Time::ZERO };
+        story.history.recoveries.push(at..at);
+        story.commit(lock);
+        story.end_last_as(Outcome::Refused);
+        story.now += LOCK_DURATION;
+        story.process(Delivered { attempt: 2, ..order });
+        story.breaks(expected);
+    }
+}
+
+#[test]
 fn catches_a_forgotten_attempt() {
     for abandons in [true, false] {
         let (mut story, order, lock) = Story::locked();

@@ -6,41 +6,74 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inorder_client::Call as Request;
 use inorder_proto::reason_of;
 use inorder_proto::v1::{PublishResult, Receipt};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{sleep, timeout};
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use super::Shared;
 use crate::history::{Call, Outcome};
+use crate::rpc::{self, Rpc};
 
-/// Together, well inside the two minutes for which a request id is remembered.
-const TRY_TIMEOUT: Duration = Duration::from_secs(30);
+/// With one more try, well inside the two minutes for which a request id is remembered.
 const RETRY_WINDOW: Duration = Duration::from_secs(45);
+const INSISTENCE: Duration = Duration::from_secs(100);
 const ERROR_PAUSE: Duration = Duration::from_millis(30);
 
 pub struct Caller {
     pub shared: Arc<Shared>,
     pub rng: StdRng,
-    client: usize,
+    /// Its number among those that keep to one sidecar.
+    client: Option<usize>,
     home: usize,
-    /// By node.
-    channels: Vec<Channel>,
 }
 
 impl Caller {
-    pub fn new(shared: Arc<Shared>, home: usize, channels: Vec<Channel>, seed: u64) -> Self {
-        let client = shared.add_client(home);
-        let rng = StdRng::seed_from_u64(seed.wrapping_mul(1000).wrapping_add(client as u64));
-        Self { shared, rng, client, home, channels }
+    /// With no `home`, it roams.
+    pub fn new(shared: Arc<Shared>, home: Option<usize>, seed: u64) -> Self {
+        let client = home.map(|home| shared.add_client(home));
+        Self { shared, rng: StdRng::seed_from_u64(seed), client, home: home.unwrap_or(0) }
+    }
+
+    fn roam(&mut self) {
+        if self.client.is_none() {
+            self.home = self.rng.random_range(0..self.shared.channels.len());
+        }
+    }
+
+    async fn try_at<R: Rpc>(&self, node: usize, request: R) -> Result<R::Response, Status> {
+        let channel = &self.shared.channels[node % self.shared.channels.len()];
+        let answer = timeout(self.shared.load.patience, rpc::call(channel, request)).await;
+        answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")))
+    }
+
+    /// Repeats a call that is no part of the history, until it has an answer that a repeat would not change.
+    pub async fn insist<R: Rpc>(&mut self, mut request: R) -> Result<R::Response, Status> {
+        if let Some(id) = request.request_id_mut() {
+            *id = format!("{:x}", self.rng.random::<u64>());
+        }
+        let give_up = self.shared.now() + INSISTENCE;
+        loop {
+            self.roam();
+            // A proxy denies an administrator's calls.
+            let may_pass = |it: &Status| {
+                is_inconclusive(it)
+                    || matches!(it.code(), Code::ResourceExhausted | Code::PermissionDenied)
+            };
+            match self.try_at(self.home, request.clone()).await {
+                Err(status) if may_pass(&status) && self.shared.now() < give_up => {
+                    sleep(ERROR_PAUSE).await
+                }
+                answer => return answer,
+            }
+        }
     }
 
     /// Enters a call in the history before it is made, so that even one that never ends is there.
-    pub fn begin(&self, call: Call) -> u32 {
+    pub fn begin(&mut self, call: Call) -> u32 {
+        self.roam();
         let start = self.shared.now();
         let calls = &mut self.shared.history.lock().calls;
         calls.push(Call { sidecar: self.home, start, end: start, ..call });
@@ -48,22 +81,20 @@ impl Caller {
     }
 
     /// Makes the call that `begin` numbered. `read` adds the answer's contents to the history.
-    pub async fn make<R: Request>(
+    pub async fn make<R: Rpc>(
         &mut self,
         number: u32,
         mut request: R,
         read: impl FnOnce(&R::Response, &mut Call),
     ) -> Result<R::Response, Outcome> {
-        let repeatable = self.rng.random_bool(0.5);
+        let repeatable = self.shared.load.repeats && self.rng.random_bool(0.5);
         if let Some(id) = request.request_id_mut().filter(|_| repeatable) {
             *id = format!("call-{number}");
         }
         let began = self.shared.now();
         let mut errors = 0;
         let result = loop {
-            let channel = self.channels[(self.home + errors) % self.channels.len()].clone();
-            let answer = timeout(TRY_TIMEOUT, request.clone().send(channel)).await;
-            match answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))) {
+            match self.try_at(self.home + errors, request.clone()).await {
                 Err(status) if is_inconclusive(&status) => errors += 1,
                 result => break Some(result),
             }
@@ -73,8 +104,8 @@ impl Caller {
             }
         };
         let end = self.shared.now();
-        if errors == 0 {
-            self.shared.note_served(self.client, began);
+        if let Some(client) = self.client.filter(|_| errors == 0) {
+            self.shared.note_served(client, began);
         }
         let mut history = self.shared.history.lock();
         let call = &mut history.calls[number as usize];
@@ -110,7 +141,7 @@ impl Caller {
     }
 }
 
-fn is_inconclusive(status: &Status) -> bool {
+pub fn is_inconclusive(status: &Status) -> bool {
     status.code() == Code::Unavailable || reason_of(status).is_none()
 }
 

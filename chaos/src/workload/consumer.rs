@@ -14,7 +14,6 @@ use super::caller::{Caller, ids_of};
 use super::{Phase, payload};
 use crate::history::{Action, Call, Outcome, Queue, STUCK_KEY, Sent, Settled, Tag};
 
-const WAIT: Duration = Duration::from_millis(100);
 const BATCH_MAX: u32 = 200;
 /// Of batches.
 const MISHAP_CHANCE: f64 = 0.1;
@@ -98,9 +97,9 @@ impl Consumer {
     }
 
     async fn receive(&mut self) -> Vec<Delivery> {
-        let queue = self.queue;
-        let request = ReceiveRequest { wait: WAIT.try_into().ok(), ..self.request() };
-        let number = self.caller.begin(Call { wait: WAIT, ..Call::default() });
+        let (queue, wait) = (self.queue, self.caller.shared.load.wait);
+        let request = ReceiveRequest { wait: wait.try_into().ok(), ..self.request() };
+        let number = self.caller.begin(Call { wait, ..Call::default() });
         let made = self.caller.make(number, request, |it, call| note(queue, &it.deliveries, call));
         made.await.map(|response| response.deliveries).unwrap_or_default()
     }

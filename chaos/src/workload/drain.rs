@@ -1,24 +1,26 @@
 //! The end of a run: every message that is left is brought before a client.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, bail};
 use inorder_proto::v1::repair_request::Target;
 use inorder_proto::v1::{
-    CountRequest, CountResponse, ListEntriesRequest, RepairAction, RepairRequest,
+    ApplyRequest, CountRequest, CountResponse, ListEntriesRequest, RepairAction, RepairRequest,
 };
-use inorder_testkit::{Cluster, PATIENCE};
+use inorder_testkit::PATIENCE;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+use tonic::{Code, Status};
 
+use super::caller::Caller;
 use super::{Phase, Workload, payload};
 use crate::history::Queue;
 
 impl Workload {
-    pub async fn drain(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
+    pub async fn drain(&mut self) -> anyhow::Result<()> {
         *self.shared.phase.lock() = Phase::Draining;
         join(&mut self.producers).await?;
-        wait_for(cluster, Queue::Flow, |count| count.total == 0).await?;
-        wait_for(cluster, Queue::Orders, |it| it.total == it.blocked + it.waiting).await?;
+        wait_for(&mut self.drainer, Queue::Flow, |count| count.total == 0).await?;
+        wait_for(&mut self.drainer, Queue::Orders, |it| it.total == it.blocked + it.waiting)
+            .await?;
 
         self.shared.history.lock().unstuck = Some(self.now());
         *self.shared.phase.lock() = Phase::Unstuck;
@@ -28,30 +30,35 @@ impl Workload {
             target: Some(Target::All(true)),
             ..Default::default()
         };
-        cluster.node(0).admin().repair(retry).await.context("cannot retry the stuck key")?;
+        self.drainer.insist(retry).await.context("cannot retry the stuck key")?;
         for queue in [Queue::Orders, Queue::Ledger] {
-            wait_for(cluster, queue, |count| count.total == 0).await?;
+            wait_for(&mut self.drainer, queue, |count| count.total == 0).await?;
         }
         *self.shared.phase.lock() = Phase::Stopped;
         join(&mut self.consumers).await?;
 
-        cluster.apply(&payload::queueset(false)).await;
-        self.list_neglected(cluster).await.context("cannot list the neglected queue")?;
+        self.drainer.insist(ApplyRequest { definitions: payload::definitions(false) }).await?;
+        // It is gone at once if nothing was ever stored in it.
+        if let Err(error) = self.list_neglected().await
+            && error.downcast_ref().is_none_or(|it: &Status| it.code() != Code::NotFound)
+        {
+            return Err(error.context("cannot list the neglected queue"));
+        }
         self.shared.history.lock().drained = true;
         Ok(())
     }
 
-    async fn list_neglected(&self, cluster: &Cluster) -> anyhow::Result<()> {
+    async fn list_neglected(&mut self) -> anyhow::Result<()> {
         let queue = Queue::Neglected;
         // A message that expires between two pages could be missed.
-        wait_for(cluster, queue, |count| count.total == 0).await?;
+        wait_for(&mut self.drainer, queue, |count| count.total == 0).await?;
         let mut request = ListEntriesRequest {
             queue: payload::name(queue),
             page_size: 1000,
             ..Default::default()
         };
         loop {
-            let page = cluster.node(0).admin().list_entries(request.clone()).await?.into_inner();
+            let page = self.drainer.insist(request.clone()).await?;
             let entries = page.entries.iter();
             let listed = entries.map(|it| payload::stored(queue, it.id, it.message.as_ref()));
             self.shared.history.lock().listed.extend(listed);
@@ -64,7 +71,9 @@ impl Workload {
 }
 
 async fn join(clients: &mut JoinSet<()>) -> anyhow::Result<()> {
-    while let Some(ended) = clients.join_next().await {
+    while let Some(ended) =
+        timeout(2 * PATIENCE, clients.join_next()).await.context("a client is stuck")?
+    {
         ended.context("a client failed")?;
     }
     Ok(())
@@ -72,14 +81,13 @@ async fn join(clients: &mut JoinSet<()>) -> anyhow::Result<()> {
 
 /// Gives up only when the queue has stopped shrinking.
 async fn wait_for(
-    cluster: &Cluster,
+    caller: &mut Caller,
     queue: Queue,
     is_done: impl Fn(&CountResponse) -> bool,
 ) -> anyhow::Result<()> {
-    let client = cluster.client();
     let (mut least, mut shrank) = (u64::MAX, Instant::now());
     loop {
-        let count = client.call(CountRequest { queue: payload::name(queue) }).await;
+        let count = caller.insist(CountRequest { queue: payload::name(queue) }).await;
         let count = count.with_context(|| format!("cannot count {queue:?}"))?;
         if is_done(&count) {
             return Ok(());
@@ -88,6 +96,6 @@ async fn wait_for(
         } else if shrank.elapsed() > PATIENCE {
             bail!("{queue:?} does not drain: {count:?}");
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        sleep(2 * caller.shared.load.tick).await;
     }
 }

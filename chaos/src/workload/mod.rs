@@ -1,23 +1,25 @@
-//! The clients: on every sidecar, two producers and a consumer of each queue.
+//! The clients: crews of two producers and a consumer of each queue, and one that runs errands.
 
 mod caller;
 mod consumer;
 mod drain;
+mod errands;
 mod payload;
 mod producer;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use inorder_testkit::Node;
-use parking_lot::Mutex;
+use inorder_sidecar::dial::Channel;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use self::caller::Caller;
 use self::consumer::Consumer;
-pub use self::payload::queueset;
+pub use self::payload::{definitions, queueset};
 use crate::history::{History, Queue, Time};
 
 const SURPRISES_MAX: usize = 5;
@@ -28,6 +30,21 @@ pub struct Load {
     pub rate: u64,
     /// How long a client takes between two calls.
     pub tick: Duration,
+    pub keys: u16,
+    /// How long a Receive waits for a message.
+    pub wait: Duration,
+    /// How long a client waits for an answer.
+    pub patience: Duration,
+    /// Whether half of the calls have a request id, and are repeated.
+    pub repeats: bool,
+    pub crews: Crews,
+}
+
+#[derive(Clone, Copy)]
+pub enum Crews {
+    OnEachSidecar,
+    /// So many, whose every call goes to any sidecar.
+    Roaming(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -47,6 +64,8 @@ struct Client {
 
 struct Shared {
     load: Load,
+    /// By node.
+    channels: Vec<Channel>,
     began: Instant,
     phase: Mutex<Phase>,
     history: Mutex<History>,
@@ -90,12 +109,14 @@ pub struct Workload {
     shared: Arc<Shared>,
     producers: JoinSet<()>,
     consumers: JoinSet<()>,
+    drainer: Caller,
 }
 
 impl Workload {
-    pub fn start(nodes: &[Arc<Node>], load: Load, seed: u64) -> Self {
+    pub fn start(channels: Vec<Channel>, load: Load, seed: u64) -> Self {
         let shared = Arc::new(Shared {
             load,
+            channels,
             began: Instant::now(),
             phase: Mutex::new(Phase::Producing),
             history: Mutex::default(),
@@ -105,19 +126,32 @@ impl Workload {
             surprises: Mutex::default(),
         });
         let (mut producers, mut consumers) = (JoinSet::new(), JoinSet::new());
-        for home in 0..nodes.len() {
-            let caller = || {
-                let channels = nodes.iter().map(|node| node.client().channel()).collect();
-                Caller::new(shared.clone(), home, channels, seed)
-            };
+        let homes: Vec<_> = match load.crews {
+            Crews::OnEachSidecar => (0..shared.channels.len()).map(Some).collect(),
+            Crews::Roaming(count) => vec![None; count],
+        };
+        let mut seeds = seed.wrapping_mul(1000)..;
+        let mut caller = |home| Caller::new(shared.clone(), home, seeds.next().unwrap_or(0));
+        for home in homes {
             for _ in 0..2 {
-                producers.spawn(producer::produce(caller()));
+                producers.spawn(producer::produce(caller(home)));
             }
             for queue in [Queue::Orders, Queue::Flow, Queue::Ledger] {
-                consumers.spawn(Consumer { caller: caller(), queue }.run());
+                consumers.spawn(Consumer { caller: caller(home), queue }.run());
             }
         }
-        Self { shared, producers, consumers }
+        producers.spawn(errands::run(caller(None)));
+        Self { drainer: caller(None), shared, producers, consumers }
+    }
+
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.shared.history.lock()
+    }
+
+    /// Call what it returns when a leader has asked a wall clock that may be wrong.
+    pub fn wall_clock_watch(&self) -> impl Fn() + use<> {
+        let shared = self.shared.clone();
+        move || shared.history.lock().wall_clock_readings.push(shared.now()..shared.now())
     }
 
     pub fn now(&self) -> Time {

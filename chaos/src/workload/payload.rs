@@ -1,11 +1,15 @@
 //! The queues, and how the history's tags travel in messages.
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use inorder_proto::v1::{Delivery, Message};
+use inorder_proto::v1::{Definitions, Delivery, Message};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::history::{Delivered, LOCK_DURATION, Queue, Stored, Tag};
 
+/// The first step of the workflow `timed`.
+pub const PAUSE: Duration = Duration::from_secs(1);
 const BODY_WORDS: usize = 8;
 const STEPS: [&str; 3] = ["first", "second", "third"];
 
@@ -17,16 +21,27 @@ pub fn name(queue: Queue) -> String {
 pub fn queueset(with_neglected: bool) -> String {
     let retries = format!("maxAttempts: 0, lockDuration: {}s", LOCK_DURATION.as_secs());
     let steps = STEPS.map(|step| format!("{{name: {step}}}")).join(", ");
+    let pause = PAUSE.as_secs();
     let neglected = "- {name: neglected, maxMessages: 10, ttl: 1s}";
     inorder_testkit::queueset(&format!(
         "workflows:
 - {{name: flow, order: PerKey, filter: {{to: flow}}, steps: [{steps}], {retries}}}
+- name: timed
+  steps:
+  - {{name: pause, delay: {pause}s}}
+  - {{name: signal, waitFor: {{filter: {{to: signal}}, correlateBy: errand}}}}
 queues:
+- {{name: errands, order: PerKey}}
 - {{name: orders, order: PerKey, filter: {{to: orders}}, {retries}}}
 - {{name: ledger, filter: {{to: ledger}}, {retries}}}
 {}",
         if with_neglected { neglected } else { "" }
     ))
+}
+
+pub fn definitions(with_neglected: bool) -> Option<Definitions> {
+    let sets = inorder_crds::parse(&queueset(with_neglected)).expect("it is valid");
+    Some(sets[0].definitions().expect("it is valid"))
 }
 
 /// The tag, then a chain of its hashes, so that no altered body reads as a tag.

@@ -9,7 +9,6 @@ use super::caller::{Caller, ids_of};
 use super::{Phase, payload};
 use crate::history::{Call, Queue, STUCK_KEY, Sent, Tag};
 
-const KEYS: u16 = 512;
 /// A batch holds no more than this part of a second's messages, so that making up for a pause does
 /// not swamp a cluster that is slow already.
 const BATCHES_PER_SECOND_MIN: u64 = 25;
@@ -22,8 +21,10 @@ pub async fn produce(mut caller: Caller) {
         let behind = due.saturating_sub(shared.acknowledged.load(Relaxed));
         let count = (behind / 4).clamp(1, shared.load.rate.div_ceil(BATCHES_PER_SECOND_MIN));
         // Few keys in a batch make lines, and so runs.
-        let first = caller.rng.random_range(1..KEYS);
-        let keys: Vec<_> = (0..count).map(|_| first + caller.rng.random_range(0..32)).collect();
+        let all = shared.load.keys;
+        let first = caller.rng.random_range(1..all);
+        let keys: Vec<_> =
+            (0..count).map(|_| first + caller.rng.random_range(0..all.div_ceil(16))).collect();
         match caller.rng.random_range(0..200) {
             0 => send(&mut caller, Queue::Orders, &[STUCK_KEY]).await,
             1..10 => send(&mut caller, Queue::Neglected, &[1, 2, 3]).await,

@@ -3,3 +3,4 @@
 mod cut_link;
 mod shim;
 mod short_run;
+mod simulation;

@@ -25,8 +25,10 @@ async fn the_promises_hold_through_kills_partitions_skew_and_power_cuts() {
         KillProxy,
         MuteLeader,
         PowerCutWhileLagging,
+        RollBackFollower,
     ];
-    let faults = only.len();
+    // The last three overlap.
+    let faults = only.len() + 3;
     let options = Options {
         binary: binary(),
         seed: 1,

@@ -1,0 +1,10 @@
+use std::process::ExitCode;
+
+use clap::Parser;
+use inorder_chaos::sim::{Options, simulate};
+
+fn main() -> ExitCode {
+    let summary = simulate(&Options::parse());
+    print!("\n{summary}");
+    if summary.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

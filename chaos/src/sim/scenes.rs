@@ -1,0 +1,92 @@
+//! Faults that chance would seldom line up, each with what the group must still do meanwhile. One
+//! begins on a whole group, with no other in force.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use inorder_proto::v1::{CountRequest, MemberState, RecoverRequest, SetPausedRequest};
+use tokio::time::sleep;
+
+use super::faults::cut_between;
+use super::weather::Condition::*;
+use super::world::{World, within};
+use crate::workload::Workload;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Scene {
+    KillLeaderOnSlowDisks,
+    CutFollowerFromLeader,
+    RollBackWhileLagging,
+    RecoverAndReturn,
+}
+
+impl World {
+    pub async fn play(&self, scene: Scene, workload: &Workload) -> Result<()> {
+        let leader = self.settle().await?;
+        let mut followers = self.dice.shuffled(self.wanted());
+        followers.retain(|host| *host != leader);
+        match scene {
+            Scene::KillLeaderOnSlowDisks => {
+                let delay = self.dice.millis(400..700);
+                let _slow =
+                    self.weather.impose(self.wanted().into_iter().map(|it| SlowDisk(it, delay)));
+                sleep(8 * delay).await;
+                let _dead = self.weather.impose(self.cut_power(&[leader]));
+                self.is_served(followers[0], 30).await
+            }
+            Scene::CutFollowerFromLeader => {
+                let _cut = self.weather.impose(cut_between(leader, followers[0]));
+                self.is_served(followers[0], 10).await
+            }
+            Scene::RollBackWhileLagging => self.roll_back_while_lagging(leader, &followers).await,
+            Scene::RecoverAndReturn => self.recover_and_return(workload).await,
+        }
+    }
+
+    async fn is_served(&self, host: usize, seconds: u64) -> Result<()> {
+        let count = async || self.ask(host, CountRequest { queue: "orders".into() }).await.ok();
+        within(seconds, &format!("host{host} to serve"), count).await.map(drop)
+    }
+
+    /// The old copy and those that lag are a majority that lacks acknowledged writes.
+    async fn roll_back_while_lagging(&self, leader: usize, followers: &[usize]) -> Result<()> {
+        let (forgetful, others) = (followers[0], &followers[1..]);
+        let (lagging, knowing) = others.split_at(others.len().div_ceil(2));
+        self.take_image(forgetful);
+        sleep(Duration::from_secs(4)).await;
+        let behind = self.weather.impose(self.kill(lagging));
+        sleep(Duration::from_secs(1)).await;
+        let _away = self.weather.impose(self.kill(&[&[leader], knowing].concat()));
+        _ = self.roll_back(forgetful, true);
+        drop(behind);
+        sleep(Duration::from_secs(3)).await;
+        Ok(())
+    }
+
+    /// The survivor is the one with the most, so nothing that was acknowledged may be lost.
+    async fn recover_and_return(&self, workload: &Workload) -> Result<()> {
+        let _no_janitor = self.janitor_turn.lock().await;
+        let (began, mut lost) = (workload.now(), self.wanted());
+        workload.history().recoveries.push(began..Duration::MAX);
+        self.plan.lock().upset();
+        self.cut_power(&lost);
+        lost.sort_by_key(|host| self.hosts[*host].drive.lock().log.as_ref().map(|log| log.last()));
+        let survivor = lost.pop().context("there is no member")?;
+        let away = self.weather.impose(lost.iter().copied().map(Down));
+        let recover =
+            RecoverRequest { id: self.hosts[survivor].identity().member_id, dry_run: false };
+        let channel = self.hosts[survivor].channel();
+        within(20, "a recovery", async || crate::rpc::call(&channel, recover).await.ok()).await?;
+        let resume = SetPausedRequest { queue: String::new(), paused: false };
+        within(20, "a resumption", async || self.ask(survivor, resume.clone()).await.ok()).await?;
+        workload.history().recoveries.last_mut().into_iter().for_each(|it| it.end = workload.now());
+        drop(away);
+        for host in lost {
+            let stopped =
+                async || self.state_of(host).await.filter(|it| *it == MemberState::Superseded);
+            within(5, "an old member to stop", stopped).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! A client that makes the calls that the others do not, one after another, so it knows each answer.
+
+use anyhow::{Context, Result, ensure};
+use inorder_proto::features::UPGRADE_PENDING;
+use inorder_proto::reason_of;
+use inorder_proto::v1::*;
+use rand::RngExt;
+use tonic::{Code, Status};
+
+use super::caller::{Caller, is_inconclusive};
+use super::{Phase, payload};
+use crate::check::CLOCK_SLACK;
+
+const QUEUE: &str = "errands";
+const WORKFLOW: &str = "timed";
+
+pub async fn run(mut caller: Caller) {
+    let mut number = 0;
+    while caller.shared.phase() == Phase::Producing {
+        number += 1;
+        let name = format!("errand-{number}");
+        let outcome = match caller.rng.random_range(0..4) {
+            0 => wait_for_a_signal(&mut caller, &name).await,
+            1 => subscribe(&mut caller, &name).await,
+            2 => schedule_and_cancel(&mut caller, &name).await,
+            _ => administer(&mut caller).await,
+        };
+        let is_excused = |it: &Status| {
+            is_inconclusive(it) || reason_of(it).is_some_and(|it| it == UPGRADE_PENDING)
+        };
+        if let Err(error) = outcome
+            && !error.downcast_ref().is_some_and(is_excused)
+        {
+            caller
+                .shared
+                .note_surprise(format!("{name} at {:.3?}: {error:#}", caller.shared.now()));
+        }
+        caller.think().await;
+    }
+}
+
+fn if_found<T>(answer: Result<T, Status>) -> Result<Option<T>, Status> {
+    match answer {
+        Err(status) if status.code() == Code::NotFound => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn message(to: &str, name: &str) -> Message {
+    let properties = [("to".into(), to.into()), ("errand".into(), name.into())].into();
+    Message { body: name.to_owned().into(), key: name.into(), properties, ..Message::default() }
+}
+
+async fn send(caller: &mut Caller, queue: &str, message: Message) -> Result<u64> {
+    let request =
+        SendRequest { queue: queue.into(), messages: vec![message], ..Default::default() };
+    Ok(caller.insist(request).await?.receipts.first().context("there is no receipt")?.id)
+}
+
+async fn publish(caller: &mut Caller, message: Message) -> Result<()> {
+    let request = PublishRequest { notifications: vec![message], ..Default::default() };
+    let results = caller.insist(request).await?.results;
+    ensure!(results.iter().map(|it| it.receipts.len()).eq([1]), "a Publish gave {results:?}");
+    Ok(())
+}
+
+async fn wait_for_a_signal(caller: &mut Caller, name: &str) -> Result<()> {
+    let began = caller.shared.now();
+    let id = send(caller, WORKFLOW, message("nobody", name)).await?;
+    caller.think().await;
+    publish(caller, message("signal", name)).await?;
+    let wait = caller.shared.load.wait.try_into().ok();
+    let entry = loop {
+        let got = caller.insist(GetRequest { queue: WORKFLOW.into(), id, wait }).await;
+        // History gives way on a full volume.
+        let Some(got) = if_found(got)? else { return Ok(()) };
+        if let Some(entry) = got.entry.filter(|entry| entry.state() != State::Delayed) {
+            break entry;
+        }
+    };
+    let now = caller.shared.now();
+    let is_due = now + CLOCK_SLACK >= began + payload::PAUSE
+        || caller.shared.history.lock().may_have_skipped_time(began..now);
+    ensure!(is_due, "a delay step ended after {:?}", now - began);
+    let signal = entry.progress.as_ref().and_then(|it| it.notifications.get("signal"));
+    let has_signal = signal.is_some_and(|it| it.body == name);
+    ensure!(entry.state() == State::Succeeded && has_signal, "an instance ended as {entry:?}");
+    Ok(())
+}
+
+async fn subscribe(caller: &mut Caller, name: &str) -> Result<()> {
+    let filter = Some(Filter { properties: [("to".into(), name.into())].into() });
+    let request = SubscribeRequest { filter, name: name.into(), ..Default::default() };
+    let handle = caller.insist(request).await?.handle;
+    publish(caller, message(name, name)).await?;
+    let count = caller.insist(CountRequest { queue: handle.clone() }).await?;
+    ensure!(count.total == 1, "after one notification, a subscription has {count:?}");
+    let listed = caller.insist(ListSubscriptionsRequest::default()).await?;
+    ensure!(!listed.subscriptions.is_empty(), "a subscription is not listed");
+    // Engine version 1 does not know a repeat of this call.
+    let request = UnsubscribeRequest { handle: handle.clone(), force: true, ..Default::default() };
+    if_found(caller.insist(request).await)?;
+    let count = if_found(caller.insist(CountRequest { queue: handle }).await)?;
+    ensure!(count.is_none(), "a subscription that was ended has {count:?}");
+    Ok(())
+}
+
+async fn schedule_and_cancel(caller: &mut Caller, name: &str) -> Result<()> {
+    let long = prost_types::Duration { seconds: 300 * 24 * 3600, nanos: 0 };
+    let schedule = Some(message::Schedule::Delay(long));
+    let id = send(caller, QUEUE, Message { schedule, ..message("nobody", name) }).await?;
+    let entry = caller.insist(ExplainRequest { queue: QUEUE.into(), id }).await?.entry;
+    ensure!(entry.as_ref().is_some_and(|it| it.state() == State::Delayed), "it is {entry:?}");
+    caller.insist(CancelRequest { queue: QUEUE.into(), id, ..Default::default() }).await?;
+    let got = if_found(caller.insist(GetRequest { queue: QUEUE.into(), id, wait: None }).await)?;
+    ensure!(got.is_none(), "a cancelled message is still there: {got:?}");
+    Ok(())
+}
+
+async fn administer(caller: &mut Caller) -> Result<()> {
+    let (queue, paused) = (|| QUEUE.to_owned(), caller.rng.random());
+    let applied = caller.insist(ApplyRequest { definitions: payload::definitions(true) }).await?;
+    ensure!(applied == ApplyResponse::default(), "the same definitions gave {applied:?}");
+    let defined = caller.insist(GetDefinitionsRequest {}).await?.definitions.unwrap_or_default();
+    let listed = caller.insist(ListQueuesRequest::default()).await?;
+    ensure!(listed.queues.len() == defined.queues.len(), "the queues are {listed:?}");
+    caller.insist(SetPausedRequest { queue: queue(), paused }).await?;
+    caller.insist(ListKeysRequest { queue: queue(), ..Default::default() }).await?;
+    caller.insist(ListKeyStatesRequest { queue: queue(), ..Default::default() }).await?;
+    let target = Some(delete_key_states_request::Target::All(true));
+    caller.insist(DeleteKeyStatesRequest { queue: queue(), target, ..Default::default() }).await?;
+    Ok(())
+}

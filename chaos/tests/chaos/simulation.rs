@@ -1,0 +1,31 @@
+//! The short form of `make sim`.
+
+use inorder_chaos::sim::{Summary, run};
+use prost::Message;
+use prost_types::FileDescriptorSet;
+
+const FAULTS: u64 = 40;
+
+#[test]
+fn a_seed_replays_a_run_exactly() {
+    // On threads of their own, so that nothing is carried over from one to the next.
+    let digest = |seed| std::thread::spawn(move || run(seed, FAULTS).digest).join().unwrap();
+    let [first, other, again] = [1, 2, 1].map(digest);
+    assert_eq!(first, again);
+    assert_ne!(first, other);
+}
+
+#[test]
+fn the_promises_hold_in_a_few_runs_that_use_every_rpc() {
+    let mut summary = Summary::start();
+    (1..=8).for_each(|seed| summary.add(run(seed, FAULTS)));
+    assert!(summary.is_clean(), "{summary}");
+    for file in FileDescriptorSet::decode(inorder_proto::FILE_DESCRIPTOR_SET).unwrap().file {
+        for service in &file.service {
+            for method in &service.method {
+                let path = format!("/{}.{}/{}", file.package(), service.name(), method.name());
+                assert!(summary.rpcs.contains_key(&path), "{path} was not called:\n{summary}");
+            }
+        }
+    }
+}
