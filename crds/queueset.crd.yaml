@@ -261,7 +261,7 @@ spec:
               resources:
                 description: >-
                   CPU and memory for each replica's `inorder` container. Left out, it requests
-                  100m and 128Mi and has no limits.
+                  100m and 256Mi and has no limits.
                 nullable: true
                 properties:
                   limits:
@@ -856,15 +856,16 @@ spec:
             - message: "restoreFrom cannot be added to an existing QueueSet: create a new one from the backup"
               rule: "!has(self.restoreFrom) || has(oldSelf.restoreFrom)"
           status:
+            default:
+              observedGeneration: -1
             description: What the operator last saw.
-            nullable: true
             properties:
               clusterId:
                 description: Names the data. The volumes' claims bear it too.
                 nullable: true
                 type: string
               conditions:
-                description: "`Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong."
+                description: "`Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong. `Spread`: no node has most of the replicas. `Reconciling` and `Stalled` are for Flux and Helm."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

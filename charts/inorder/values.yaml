@@ -20,6 +20,27 @@ rbac:
   # Lets Kubernetes' view, edit and admin roles cover QueueSets.
   aggregateToDefaultRoles: true
 
+# For replicas and the operator.
+priorityClass:
+  create: true
+  value: 1000000
+
+# Of each injected proxy. A pod's annotations come first.
+proxyResources:
+  requests:
+    cpu: 10m
+    memory: 48Mi
+
+# true: name no user or group id in pods, since the cluster assigns them. auto: true on OpenShift.
+assignedIds: auto
+
+# How many QueueSets take a new image at once. None begins while another's rollout is in trouble.
+upgradesAtOnce: 2
+
+webhook:
+  # The control plane of a private GKE cluster reaches only this port and 443.
+  port: 10250
+
 certificates:
   # Each renews at half its life. Both lifetimes must be at least four times secretRefresh.
   lifetime: 2160h
@@ -52,6 +73,7 @@ tolerations: []
 # Empty: spread over nodes and zones where there are several.
 affinity: {}
 topologySpreadConstraints: []
+# Empty: the class above.
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON,
+};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{Queue, QueueSetStatus, Size, Workflow, rules};
 
@@ -44,7 +46,7 @@ pub struct QueueSetSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub image: Option<String>,
-    /// CPU and memory for each replica's `inorder` container. Left out, it requests 100m and 128Mi and has no limits.
+    /// CPU and memory for each replica's `inorder` container. Left out, it requests 100m and 256Mi and has no limits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
     /// A backup to start from, paused. It is read only when the QueueSet is new and none of its volumes holds data, and it cannot be added later.
@@ -143,6 +145,13 @@ impl QueueSet {
             .iter()
             .try_fold(&mut *root, |schema, name| schema.properties.as_mut()?.get_mut(*name));
         size.expect("a derived schema").nullable = None;
+        // Flux and Helm take a resource with no status for ready.
+        let status = root
+            .properties
+            .as_mut()
+            .and_then(|all| all.get_mut("status"))
+            .expect("a derived schema");
+        (status.default, status.nullable) = (Some(JSON(json!({"observedGeneration": -1}))), None);
         root.x_kubernetes_validations = serde_json::from_value(rules::root()).expect("CEL rules");
         definition
     }

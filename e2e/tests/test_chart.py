@@ -125,16 +125,9 @@ def test_an_upgrade_brings_new_fields_and_an_uninstall_keeps_the_messages(
         shop.create(**spec)
     cluster_release.install()
     wait_for("the new field", lambda: shop.create(**spec))
-    # As a new image would. A watch opened under the old CRD leaves the new field out.
-    cluster_release.stop()
-    cluster_release.start()
-    client = shop.wait_ready().client()
-
-    def codes_expire() -> bool:
-        definitions = (each.definition for each in client.list_queues().queues)
-        return ("codes", 600) in ((each.name, each.ttl.seconds) for each in definitions)
-
-    wait_for("the new field to reach the queue", codes_expire)
+    # The operator's watch was opened under the old CRD, and leaves the new field out.
+    definitions = (each.definition for each in shop.wait_ready().client().list_queues().queues)
+    assert ("codes", 600) in ((each.name, each.ttl.seconds) for each in definitions)
 
     cluster_release.helm("uninstall", "inorder", "--wait")
     shop.client().send("emails", ["with no chart"])

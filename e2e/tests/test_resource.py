@@ -64,4 +64,4 @@ def test_the_resource_has_defaults_descriptions_columns_and_a_status(namespace: 
     assert {"READY", "LEADER"} <= set(namespace.kubectl("get", "qs").split())
 
     namespace.patch(shop.target, {"status": {"leader": "nobody"}})
-    assert "status" not in namespace.get(shop.target)
+    assert namespace.get(shop.target)["status"] == {"observedGeneration": -1}

@@ -4,8 +4,9 @@ import pytest
 
 from harness import pods
 from harness.namespace import Namespace
-from harness.process import wait_for
+from harness.process import CommandError, wait_for
 from harness.queueset import QueueSet
+from harness.release import Release
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -14,11 +15,6 @@ def test_what_kubernetes_refuses_is_named_and_a_taken_name_is_left_alone(
     namespace: Namespace,
 ) -> None:
     namespace.kubectl("create", "service", "clusterip", "shop-client", "--tcp=80")
-    misspelt = {"spec": {"nodeSelectr": {"disk": "fast"}}}
-    shop = QueueSet(namespace).create(replicas=1, podTemplate=misspelt)
-    shop.wait_reason("Ready", "NameTaken")
-    assert namespace.get("service/shop-client")["spec"]["selector"] == {"app": "shop-client"}
-
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     namespace.apply(
         {
@@ -28,18 +24,19 @@ def test_what_kubernetes_refuses_is_named_and_a_taken_name_is_left_alone(
             "spec": claim,
         }
     )
+    shop = QueueSet(namespace).create(replicas=1)
+    for name in ("shop-client", "inorder-data-shop-0"):
+        wait_for(name, lambda name=name: name in shop.wait_reason("Degraded", "NameTaken"))
+    shop.wait_reason("Ready", "NameTaken")
+    assert namespace.get("service/shop-client")["spec"]["selector"] == {"app": "shop-client"}
     namespace.delete("service/shop-client")
-    shop.create(replicas=1)
-    wait_for(
-        "the claim's name", lambda: "inorder-data-shop-0" in shop.wait_reason("Ready", "NameTaken")
-    )
     assert namespace.kubectl("get", "statefulsets", "--output=name") == ""
 
-    shop.create(replicas=1, podTemplate=misspelt)
-    namespace.delete("pvc/inorder-data-shop-0")
-    assert "nodeSelectr" in shop.wait_reason("Ready", "WriteRefused")
+    with pytest.raises(CommandError, match=r"podTemplate.*spec\.nodeSelectr"):
+        shop.create(replicas=1, podTemplate={"spec": {"nodeSelectr": {"disk": "fast"}}})
 
     shop.create(replicas=1, podTemplate={"spec": {"hostPID": True}})
+    namespace.delete("pvc/inorder-data-shop-0")
     assert "PodSecurity" in shop.wait_reason("Ready", "PodRefused")
     shop.create(replicas=1).wait_settled().deposit()
 
@@ -76,3 +73,14 @@ def test_members_given_up_for_lost_are_rebuilt_when_they_return(
         namespace.heal(pod)
     assert shop.wait_settled().status()["incarnation"] == 2
     assert {shop.client(pod).member().incarnation for pod in shop.pods()} == {2}
+
+
+def test_a_refused_template_holds_up_no_repair(operator: Release, shop: QueueSet) -> None:
+    victim = shop.followers()[0]
+    old = shop.member_ids()[victim]
+    operator.stop()
+    shop.change(podTemplate={"spec": {"nodeSelectr": {}}})
+    operator.start()
+    assert "nodeSelectr" in shop.wait_reason("Stalled", "WriteRefused")
+    shop.namespace.delete(f"pvc/inorder-data-{victim}")
+    wait_for("a new member", lambda: shop.member_ids().get(victim, old) != old)

@@ -6,11 +6,14 @@ data:
     if status == nil or status.observedGeneration ~= obj.metadata.generation then
       return {status = "Progressing", message = "Waiting for the operator"}
     end
-    local conditions = {Ready = {}, Progressing = {}, Degraded = {}}
+    local conditions = {Ready = {}, Progressing = {}, Degraded = {}, Reconciling = {}}
     for _, condition in ipairs(status.conditions or {}) do
       conditions[condition.type] = condition
     end
-    if conditions.Degraded.status == "True" then
+    -- A disk or a node that is slow to come is a trouble, but not yet a reason to halt a sync.
+    if conditions.Reconciling.status == "True" then
+      return {status = "Progressing", message = conditions.Reconciling.message}
+    elseif conditions.Degraded.status == "True" then
       return {status = "Degraded", message = conditions.Degraded.message}
     elseif conditions.Progressing.status == "True" then
       return {status = "Progressing", message = conditions.Progressing.message}

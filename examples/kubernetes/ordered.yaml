@@ -6,7 +6,7 @@ metadata:
   name: demo
 spec:
   resources:
-    requests: {cpu: 100m, memory: 128Mi}
+    requests: {cpu: 100m, memory: 256Mi}
   storage:
     size: 1Gi
   workflows:

@@ -5,7 +5,7 @@ metadata:
   name: shop
 spec:
   resources:
-    requests: {cpu: 100m, memory: 128Mi}
+    requests: {cpu: 100m, memory: 256Mi}
   queues:
     - name: emails
     - name: ledger

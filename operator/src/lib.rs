@@ -15,6 +15,7 @@ mod plan;
 mod probes;
 mod reconciler;
 mod supervisor;
+mod upgrades;
 mod webhook;
 
 use std::net::SocketAddr;
@@ -33,6 +34,7 @@ struct Context {
     settings: options::Settings,
     metrics: metrics::Metrics,
     recorder: Recorder,
+    upgrades: upgrades::Upgrades,
 }
 
 /// Runs until `stop` resolves.
@@ -43,7 +45,8 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
     let client = kube::Client::try_from(config)?;
     let settings = options.settings(lifetimes, is_ipv6);
     let metrics_address = options.metrics_listen.unwrap_or(settings.any_address(8080));
-    let webhook_address = options.webhook_listen.unwrap_or(settings.any_address(9443));
+    let webhook_address =
+        options.webhook_listen.unwrap_or(settings.any_address(options.webhook_port));
     let metrics_listener = listen(metrics_address, "--metrics-listen").await?;
     let webhook_listener = listen(webhook_address, "--webhook-listen").await?;
 
@@ -51,6 +54,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
         Reporter { controller: "inorder.dev/operator".into(), instance: Some(options.identity()) };
     let context = Arc::new(Context {
         recorder: Recorder::new(client.clone(), reporter),
+        upgrades: upgrades::Upgrades::new(options.upgrades_at_once.get()),
         settings,
         metrics: metrics::Metrics::new()?,
         client,

@@ -1,12 +1,13 @@
 //! The operator's own metrics.
 
 use prometheus::core::Collector;
-use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, Opts, Registry};
+use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 
 pub struct Metrics {
     pub registry: Registry,
     pub is_leader: IntGauge,
     pub queuesets: IntGauge,
+    pub crowded: IntGaugeVec,
     pub reconciles: IntCounterVec,
     pub reconcile_seconds: Histogram,
     pub writes: IntCounterVec,
@@ -25,9 +26,15 @@ impl Metrics {
             register(&registry, counter)
         };
         let seconds = HistogramOpts::new("reconcile_seconds", "How long a pass takes.");
+        let crowded =
+            Opts::new("majority_on_one_node", "1 if most of several replicas share a node.");
         Ok(Self {
             is_leader: gauge("is_leader", "1 while this pod holds the lease.")?,
             queuesets: gauge("queuesets", "QueueSets that this pod reconciles.")?,
+            crowded: register(
+                &registry,
+                IntGaugeVec::new(crowded, &["queueset_namespace", "queueset"])?,
+            )?,
             reconciles: counter("reconciles_total", "Passes over a QueueSet.", &["ok", "error"])?,
             reconcile_seconds: register(&registry, Histogram::with_opts(seconds)?)?,
             writes: counter(

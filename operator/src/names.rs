@@ -9,6 +9,8 @@ pub const INCARNATION_ANNOTATION: &str = "inorder.dev/incarnation";
 pub const MEMBER_ID_ANNOTATION: &str = "inorder.dev/member-id";
 /// On a replica's pod: the uid of its claim.
 pub const VOLUME_ANNOTATION: &str = "inorder.dev/volume";
+/// On a QueueSet: while it is "true", no pod is restarted for a new template.
+pub const PAUSE_ANNOTATION: &str = "inorder.dev/pause-rollout";
 pub const MANIFEST_ANNOTATION: &str = "inorder.dev/manifest-hash";
 pub const FIELD_MANAGER: &str = "inorder-operator";
 

@@ -1,11 +1,20 @@
 //! The flags of `inorder operator`.
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use inorder_crds::parse_duration;
+use inorder_crds::{Resources, parse_duration};
 
 use crate::pki::Lifetimes;
+
+/// The image's own.
+const USER_ID: u32 = 65532;
+const PROXY_RESOURCES: &str = r#"{"requests":{"cpu":"10m","memory":"48Mi"}}"#;
+
+fn parse_resources(text: &str) -> serde_json::Result<Resources> {
+    serde_json::from_str(text)
+}
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Options {
@@ -18,6 +27,18 @@ pub struct Options {
     /// A pull secret for replicas and proxies, in their own namespace; may be repeated
     #[arg(long = "image-pull-secret", value_name = "NAME")]
     pub image_pull_secrets: Vec<String>,
+    /// The priority class of replicas
+    #[arg(long, value_name = "NAME")]
+    pub priority_class: Option<String>,
+    /// A proxy's requests and limits, as JSON
+    #[arg(long, value_name = "JSON", default_value = PROXY_RESOURCES, value_parser = parse_resources)]
+    pub proxy_resources: Resources,
+    /// Name no user or group id in pods, for a cluster that assigns them, as OpenShift does
+    #[arg(long)]
+    pub assigned_ids: bool,
+    /// How many QueueSets take a new default image at once
+    #[arg(long, value_name = "COUNT", default_value = "2")]
+    pub upgrades_at_once: NonZeroUsize,
     /// The namespace of the operator's Lease, Service and Secret
     #[arg(long, env = "POD_NAMESPACE")]
     pub namespace: String,
@@ -39,7 +60,10 @@ pub struct Options {
     /// The MutatingWebhookConfiguration whose caBundle the operator fills in
     #[arg(long, value_name = "NAME", default_value = "inorder")]
     pub webhook_configuration: String,
-    /// Where to serve the webhook, over TLS [default: port 9443 of every interface]
+    /// The port of every interface on which to serve the webhook, over TLS
+    #[arg(long, value_name = "PORT", default_value_t = 9443)]
+    pub webhook_port: u16,
+    /// One address at which to serve it instead
     #[arg(long, value_name = "ADDR")]
     pub webhook_listen: Option<SocketAddr>,
     /// Where to serve /metrics, /livez and /readyz [default: port 8080 of every interface]
@@ -62,6 +86,10 @@ pub(crate) struct Settings {
     pub image: String,
     pub image_pull_policy: Option<String>,
     pub image_pull_secrets: Vec<String>,
+    pub priority_class: Option<String>,
+    pub proxy_resources: Resources,
+    /// Of the user and the group, unless the cluster assigns them.
+    pub user_id: Option<u32>,
     pub lifetimes: Lifetimes,
     /// The host that a pod binds to be reachable at its own address.
     pub any_host: &'static str,
@@ -96,6 +124,9 @@ impl Options {
             image: self.image.clone(),
             image_pull_policy: self.image_pull_policy.clone(),
             image_pull_secrets: self.image_pull_secrets.clone(),
+            priority_class: self.priority_class.clone(),
+            proxy_resources: self.proxy_resources.clone(),
+            user_id: (!self.assigned_ids).then_some(USER_ID),
             lifetimes,
             any_host: if is_ipv6 { "[::]" } else { "0.0.0.0" },
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use inorder_crds::QueueSet;
+use inorder_crds::{QueueSet, QueueSetSpec};
 use kube::runtime::events::EventType;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -43,6 +43,8 @@ pub struct Reconciler {
     names: Names,
     replicas: Replicas,
     generation: i64,
+    /// The spec of that generation, as it was read from the API server.
+    spec: Option<Result<QueueSetSpec, inorder_crds::Error>>,
     applied: BTreeMap<Kind, Applied>,
     setbacks: BTreeMap<String, Setback>,
     /// The watch may not show this pod as terminating yet.
@@ -67,6 +69,7 @@ impl Reconciler {
             names,
             replicas: Replicas::default(),
             generation: 0,
+            spec: None,
             applied: BTreeMap::new(),
             setbacks: BTreeMap::new(),
             restarted_pod_uid: None,
@@ -108,11 +111,13 @@ impl Reconciler {
         let Some(declared) = self.caches.declared(&self.names).filter(|d| !d.is_deleting) else {
             return Ok(Pace::AtRest);
         };
-        if std::mem::replace(&mut self.generation, declared.generation) != declared.generation {
-            self.setbacks.clear();
-        }
-        let queueset = match &declared.queueset {
-            Ok(queueset) => queueset.clone(),
+        let Some(spec) = self.whole_spec(declared.generation).await? else {
+            return Ok(Pace::Waiting);
+        };
+        let queueset = match spec
+            .and_then(|spec| Ok(QueueSet { spec, ..declared.queueset.clone()? }))
+        {
+            Ok(queueset) => queueset,
             Err(error) => {
                 let (now, why) = (jiff::Timestamp::now().as_second(), error.to_string());
                 let status = plan::invalid_status(&declared.status, declared.generation, now, &why);
@@ -125,8 +130,11 @@ impl Reconciler {
             }
         };
 
-        let observation = self.observe(queueset).await;
-        let plan = plan::plan(&observation, &self.context.settings);
+        let mut observation = self.observe(queueset).await;
+        let plan = self.context.upgrades.take_turn(&self.names, |may_begin| {
+            observation.must_await_upgrade = !may_begin;
+            plan::plan(&observation, &self.context.settings)
+        });
         self.remember(&plan);
         let has_acted = self.act(&declared, &observation, &plan).await;
 
@@ -134,6 +142,9 @@ impl Reconciler {
         if !has_acted || status_due_since.elapsed() >= STATUS_DELAY_MAX {
             self.status_due_since = None;
             let status = plan::status(&observation, &plan, &self.lasting_failures());
+            let is_crowded = observation.wanted() > 1
+                && status.condition("Spread").is_some_and(|it| it.status == "False");
+            self.context.metrics.crowded.with_label_values(&self.labels()).set(is_crowded.into());
             act::write_status(&self.context, &self.names, &declared, &status).await?;
         }
         let is_at_rest =
@@ -143,6 +154,24 @@ impl Reconciler {
             false if is_at_rest && plan.actions.is_empty() => Pace::AtRest,
             false => Pace::Waiting,
         })
+    }
+
+    /// A watch that began before the CRD was upgraded leaves out the new fields, so each generation is read
+    /// afresh. `None` until the watch has caught up.
+    async fn whole_spec(
+        &mut self,
+        generation: i64,
+    ) -> kube::Result<Option<Result<QueueSetSpec, inorder_crds::Error>>> {
+        if self.generation != generation {
+            let live = observe::read_declared(&self.context.client, &self.names).await?;
+            (self.generation, self.spec) = (live.generation, Some(live.queueset.map(|it| it.spec)));
+            self.setbacks.clear();
+        }
+        Ok(self.spec.clone().filter(|_| self.generation == generation))
+    }
+
+    fn labels(&self) -> [&str; 2] {
+        [&self.names.namespace, &self.names.queueset]
     }
 
     async fn observe(&mut self, queueset: QueueSet) -> Observation {
@@ -226,5 +255,12 @@ impl Reconciler {
             setback.failure.is_final || setback.since.elapsed() >= FAILURE_PATIENCE
         });
         lasting.map(|setback| setback.failure.note.clone()).collect()
+    }
+}
+
+impl Drop for Reconciler {
+    fn drop(&mut self) {
+        self.context.upgrades.forget(&self.names);
+        _ = self.context.metrics.crowded.remove_label_values(&self.labels());
     }
 }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::Api;
 use kube_lease_manager::LeaseManagerBuilder;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use crate::Context;
@@ -19,6 +22,7 @@ use crate::reconciler::Reconciler;
 const LEASE_SECONDS: u64 = 15;
 /// The holder renews this long before the lease ends.
 const LEASE_GRACE_SECONDS: u64 = 10;
+const LEASE_CHECK: Duration = Duration::from_secs(3);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn lead(context: &Arc<Context>, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
@@ -40,16 +44,45 @@ pub async fn lead(context: &Arc<Context>, stop: impl Future<Output = ()>) -> any
         tracing::info!(is_leader, "the lease's state is known");
         tokio::select! {
             changed = holds_lease.changed() => changed.context("the election has stopped")?,
-            () = supervise_all(context), if is_leader => anyhow::bail!("the watches have stopped"),
+            () = supervise_while_in_touch(context), if is_leader => anyhow::bail!("the watches have stopped"),
             () = &mut stop => break,
         }
     }
     // Dropping the receiver releases the lease, so that an operator that starts now need not wait it out.
     drop(holds_lease);
-    if tokio::time::timeout(RELEASE_TIMEOUT, election).await.is_err() {
+    if timeout(RELEASE_TIMEOUT, election).await.is_err() {
         tracing::warn!("could not release the lease in time");
     }
     Ok(())
+}
+
+/// The election says nothing while the API server cannot be reached, though the lease then passes to another.
+async fn supervise_while_in_touch(context: &Arc<Context>) {
+    let options = &context.options;
+    let leases = Api::<Lease>::namespaced(context.client.clone(), &options.namespace);
+    let is_held = async || {
+        sleep(LEASE_CHECK).await;
+        let lease =
+            timeout(LEASE_CHECK, leases.get(&options.lease)).await.ok().and_then(Result::ok);
+        lease.and_then(|lease| lease.spec?.holder_identity) == Some(options.identity())
+    };
+    loop {
+        let lapse = async {
+            let mut held_at = Instant::now();
+            while held_at.elapsed().as_secs() < LEASE_SECONDS {
+                if is_held().await {
+                    held_at = Instant::now();
+                }
+            }
+        };
+        tokio::select! {
+            () = supervise_all(context) => return,
+            () = lapse => tracing::warn!("cannot confirm the lease, so no longer leading"),
+        }
+        context.metrics.is_leader.set(0);
+        while !is_held().await {}
+        context.metrics.is_leader.set(1);
+    }
 }
 
 /// Each watched namespace stands alone, so that one where we lack rights stops no other.

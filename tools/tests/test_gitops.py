@@ -19,7 +19,7 @@ def lua(value):
 def status(generation=2, paused=False, **holding):
     conditions = [
         {"type": name, "status": str(holding.get(name, False)), "message": f"about {name}"}
-        for name in ("Ready", "Progressing", "Degraded")
+        for name in ("Ready", "Progressing", "Degraded", "Reconciling")
     ]
     return {
         "status": {"observedGeneration": generation, "paused": paused, "conditions": conditions}
@@ -34,6 +34,7 @@ def status(generation=2, paused=False, **holding):
         (status(), "Progressing about Ready"),
         (status(Ready=True, Progressing=True), "Progressing about Progressing"),
         (status(Ready=True, Degraded=True), "Degraded about Degraded"),
+        (status(Degraded=True, Reconciling=True), "Progressing about Reconciling"),
         (status(Ready=True, paused=True), "Suspended Paused"),
         (status(Ready=True), "Healthy about Ready"),
     ],

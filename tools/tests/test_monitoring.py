@@ -205,6 +205,10 @@ CASES = {
         {'operator_is_leader{pod="a"}': "0x30"},
         {'operator_is_leader{pod="a"}': "0x30", 'operator_is_leader{pod="b"}': "1x30"},
     ),
+    "InorderMajorityOnOneNode": (
+        {"operator_majority_on_one_node": "1x30"},
+        {"operator_majority_on_one_node": "0x30"},
+    ),
     "InorderQuotaNearlyFull": (
         {"stored_bytes": "90x30", "quota_bytes": "100x30"},
         {"stored_bytes": "90x30", "quota_bytes": "0x30"},

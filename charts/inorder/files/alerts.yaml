@@ -88,8 +88,15 @@ groups:
     rules:
       - alert: InorderOperatorDown
         expr: absent(inorder_operator_is_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No operator is at work, so labelled pods cannot start, and nothing renews certificates or replaces lost members."
+          runbook: operator-down
+      - alert: InorderMajorityOnOneNode
+        expr: max by (queueset_namespace, queueset) (inorder_operator_majority_on_one_node) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "No operator is at work, so nothing renews certificates or replaces lost members."
-          runbook: operator-down
+          summary: "Most replicas of {{ $labels.queueset }} share a node, whose loss may lose acknowledged messages."
+          runbook: majority-on-one-node

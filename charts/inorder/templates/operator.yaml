@@ -1,4 +1,5 @@
 {{- $name := include "inorder.name" . -}}
+{{- $class := .Values.priorityClass.create | ternary $name "" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,6 +30,7 @@ spec:
         - name: operator
           image: {{ include "inorder.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [inorder]
           args:
             - operator
             - --image={{ include "inorder.image" . }}
@@ -39,6 +41,15 @@ spec:
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
+            {{- with $class }}
+            - --priority-class={{ . }}
+            {{- end }}
+            {{- if kindIs "bool" .Values.assignedIds | ternary .Values.assignedIds (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+            - --assigned-ids
+            {{- end }}
+            - {{ printf "--proxy-resources=%s" (toJson .Values.proxyResources) | quote }}
+            - --upgrades-at-once={{ .Values.upgradesAtOnce }}
+            - --webhook-port={{ .Values.webhook.port }}
             - --lease={{ $name }}-operator
             - --webhook-service={{ $name }}-webhook
             - --webhook-secret={{ $name }}-webhook-tls
@@ -54,7 +65,7 @@ spec:
             - name: INORDER_LOG
               value: {{ .Values.logLevel }}
           ports:
-            - {name: webhook, containerPort: 9443, protocol: TCP}
+            - {name: webhook, containerPort: {{ .Values.webhook.port }}, protocol: TCP}
             - {name: metrics, containerPort: 8080, protocol: TCP}
           # The webhook answers until every node has dropped this pod from the Service.
           lifecycle:
@@ -79,10 +90,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "topologySpreadConstraints" "priorityClassName" }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName | default $class }}
+      priorityClassName: {{ quote . }}
       {{- end }}
       affinity:
         {{- with .Values.affinity }}

@@ -8,10 +8,10 @@ clientConfig:
     path: {{ .path }}
     port: 443
 rules:
-  - operations: [CREATE]
-    apiGroups: [""]
+  - operations: {{ .operations | default (list "CREATE") | toJson }}
+    apiGroups: [{{ .group | default "" | quote }}]
     apiVersions: [v1]
-    resources: [pods]
+    resources: [{{ .resource | default "pods" }}]
     scope: Namespaced
 {{- with .root.Values.watchNamespaces }}
 namespaceSelector:
@@ -41,6 +41,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: {{ $name }}
+  annotations:
+    # AKS would otherwise edit the namespace selectors, and an upgrade would conflict with it.
+    admissions.enforcer/disabled: "true"
   labels:
     {{- include "inorder.labels" . | nindent 4 }}
 webhooks:
@@ -61,3 +64,8 @@ webhooks:
         - {key: inorder.dev/queueset, operator: Exists}
         - {key: app.kubernetes.io/component, operator: In, values: [replica]}
     {{- include "inorder.webhook" (dict "root" . "path" "/volume") | nindent 4 }}
+  - name: template.inorder.dev
+    # The operator reports a bad template in status too.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    {{- include "inorder.webhook" (dict "root" . "path" "/template" "group" "inorder.dev" "resource" "queuesets" "operations" (list "CREATE" "UPDATE")) | nindent 4 }}

@@ -123,7 +123,7 @@ async fn a_snapshot_that_does_not_fit_beside_the_old_state_takes_its_place() {
     fill(&leader, "backlog", 0..480, 100_000).await;
     caught_up(&leader, &behind).await;
     assert!(behind.terminate().await.success());
-    volume.take_up(240 * MIB - bytes_under(&volume.dir));
+    volume.take_up(220 * MIB - bytes_under(&volume.dir));
     for round in 0..20 {
         fill(&leader, "traffic", round * 8..(round + 1) * 8, 500_000).await;
         assert_drains(&leader, "traffic", round * 8..(round + 1) * 8).await;

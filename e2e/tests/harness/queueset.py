@@ -67,7 +67,7 @@ class QueueSet:
     def wait_settled(self, seconds: float = DEADLINE_SECONDS) -> "QueueSet":
         def settled() -> bool:
             reasons = {each["reason"] for each in self.conditions().values()}
-            return reasons == {"Serving", "Settled", "Healthy"}
+            return reasons >= {"Serving", "Settled", "Healthy"}
 
         wait_for(f"{self.name} to settle", settled, seconds=seconds)
         return self

@@ -181,6 +181,8 @@ fn on_a_nearly_full_volume_outputs_stop_growing_whatever_the_quota() {
     let large = || output(vec![0; 100 * KIB].into());
     for _ in 0..50 {
         world.handle("short", "x", large());
+        assert_eq!(world.engine.next_due(), Some(0));
+        world.tick();
         assert!(world.queues().stored_bytes < 50 * KIB as u64);
     }
     world.handle("long", "x", large());

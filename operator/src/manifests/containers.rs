@@ -10,7 +10,6 @@ use crate::names::{
 };
 use crate::options::Settings;
 
-pub const USER_ID: u32 = 65532;
 pub const IDLE_CONTAINER: &str = "idle";
 pub const BACKUP_VOLUME: &str = "inorder-backup";
 const TLS_VOLUME: &str = "inorder-tls";
@@ -27,15 +26,17 @@ fn container(queueset: &QueueSet, settings: &Settings, particulars: Value) -> Va
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "runAsNonRoot": true,
-            "runAsUser": USER_ID,
-            "runAsGroup": USER_ID,
             "readOnlyRootFilesystem": true,
             "allowPrivilegeEscalation": false,
             "capabilities": {"drop": ["ALL"]},
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     });
-    merge(&mut container, &json!({"imagePullPolicy": settings.image_pull_policy}));
+    let ids = json!({"runAsUser": settings.user_id, "runAsGroup": settings.user_id});
+    merge(
+        &mut container,
+        &json!({"imagePullPolicy": settings.image_pull_policy, "securityContext": ids}),
+    );
     merge(&mut container, &particulars);
     container
 }
@@ -75,7 +76,7 @@ fn sidecar(queueset: &QueueSet, names: &Names, settings: &Settings, role: &[Stri
 fn replica_resources(queueset: &QueueSet) -> Value {
     match &queueset.spec.resources {
         Some(resources) => json!(resources),
-        None => json!({"requests": {"cpu": "100m", "memory": "128Mi"}}),
+        None => json!({"requests": {"cpu": "100m", "memory": "256Mi"}}),
     }
 }
 
@@ -106,7 +107,7 @@ pub fn proxy(queueset: &QueueSet, names: &Names, settings: &Settings) -> Value {
     let services = [names.peers_service(), names.client_service()];
     let addresses = services.map(|service| names.service_address(&service)).join(",");
     let mut proxy = sidecar(queueset, names, settings, &[format!("--proxy={addresses}")]);
-    proxy["resources"] = json!({"requests": {"cpu": "10m", "memory": "16Mi"}});
+    proxy["resources"] = json!(settings.proxy_resources);
     proxy
 }
 

@@ -4,7 +4,7 @@
 use inorder_crds::{QueueSet, RestoreFrom};
 use serde_json::{Value, json};
 
-use super::containers::{self, BACKUP_VOLUME, IDLE_CONTAINER, USER_ID};
+use super::containers::{self, BACKUP_VOLUME, IDLE_CONTAINER};
 use super::merge::merge;
 use super::{labels, metadata, selector};
 use crate::names::{Credential, DATA_VOLUME, Names, SIDECAR_CONTAINER};
@@ -88,7 +88,6 @@ fn pod_template(
             "volumes": volumes,
             "imagePullSecrets": containers::pull_secrets(settings),
             "securityContext": {
-                "fsGroup": USER_ID,
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
@@ -99,6 +98,9 @@ fn pod_template(
             ]}},
         },
     });
+
+    let chosen = json!({"priorityClassName": settings.priority_class, "securityContext": {"fsGroup": settings.user_id}});
+    merge(&mut template["spec"], &chosen);
 
     let overlay = Value::Object(queueset.spec.pod_template.clone().unwrap_or_default());
     let mut workers = overlay["spec"]["containers"].as_array().into_iter().flatten();

@@ -2,12 +2,16 @@ use super::*;
 use crate::options::Settings;
 
 fn template(spec: Value) -> Value {
+    template_with(&Settings::example(), spec)
+}
+
+fn template_with(settings: &Settings, spec: Value) -> Value {
     let queueset =
         QueueSet::from_json(json!({"metadata": {"name": "shop"}, "spec": spec})).unwrap();
     let names = Names { namespace: "retail".into(), queueset: "shop".into() };
     let restore_from = queueset.spec.restore_from.as_ref();
     let shape = Shape { pods: 1, claim: ClaimTemplate::default(), restore_from };
-    stateful_set(&queueset, &names, &Settings::example(), &shape)["spec"]["template"].take()
+    stateful_set(&queueset, &names, settings, &shape)["spec"]["template"].take()
 }
 
 fn names_in(list: &Value) -> Vec<&str> {
@@ -53,7 +57,7 @@ fn a_pod_template_merges_by_name_and_cannot_leave_the_queueset() {
 #[test]
 fn a_replica_requests_cpu_and_memory_unless_the_spec_has_its_own_resources() {
     let resources = |spec| template(spec)["spec"]["initContainers"][0]["resources"].take();
-    assert_eq!(resources(json!({})), json!({"requests": {"cpu": "100m", "memory": "128Mi"}}));
+    assert_eq!(resources(json!({})), json!({"requests": {"cpu": "100m", "memory": "256Mi"}}));
     for own in [json!({"limits": {"cpu": "50m"}}), json!({})] {
         assert_eq!(resources(json!({"resources": own})), own);
     }
@@ -65,4 +69,14 @@ fn a_backups_path_stays_one_literal_argument() {
     let containers = &template["spec"]["initContainers"];
     assert_eq!(names_in(containers), ["inorder-restore", "inorder"]);
     assert_eq!(containers[0]["args"][1], "/backup/--x $$(HOME)");
+}
+
+#[test]
+fn a_cluster_that_assigns_ids_is_told_none() {
+    let names_ids = |user_id| {
+        let settings = Settings { user_id, ..Settings::example() };
+        let text = template_with(&settings, json!({})).to_string();
+        ["runAsUser", "runAsGroup", "fsGroup"].map(|field| text.contains(&format!("\"{field}\"")))
+    };
+    assert_eq!([Some(7), None].map(names_ids), [[true; 3], [false; 3]]);
 }

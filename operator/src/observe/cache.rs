@@ -188,6 +188,7 @@ impl Caches {
             pod_refusal: None,
             leaderless_for: Duration::ZERO,
             stranded_for: Duration::ZERO,
+            must_await_upgrade: false,
         }
     }
 }

@@ -11,7 +11,9 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::manifests::ClaimTemplate;
-use crate::names::{CLUSTER_ID_ANNOTATION, INCARNATION_ANNOTATION, MEMBER_ID_ANNOTATION, Names};
+use crate::names::{
+    CLUSTER_ID_ANNOTATION, INCARNATION_ANNOTATION, MEMBER_ID_ANNOTATION, Names, PAUSE_ANNOTATION,
+};
 use crate::pki::Files;
 
 /// The objects that are applied whole from a manifest.
@@ -95,6 +97,7 @@ impl From<&DynamicObject> for Declared {
             "namespace": object.namespace(),
             "uid": object.uid(),
             "generation": object.metadata.generation,
+            "annotations": object.annotations().get(PAUSE_ANNOTATION).map(|it| json!({PAUSE_ANNOTATION: it})),
         });
         let lean = json!({"metadata": metadata, "spec": object.data["spec"], "status": status});
         Self {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use inorder_crds::QueueSet;
 use inorder_proto::v1::{Definitions, GetClusterResponse, GetMemberResponse, MemberState};
+use kube::api::{ApiResource, DynamicObject};
 
 pub use cache::Caches;
 pub use events::pod_refusal;
@@ -22,6 +23,14 @@ pub use pod::{PodFacts, PodTrouble};
 pub use replicas::Replicas;
 
 use crate::names::{Credential, Names, REPLICAS_MAX};
+
+/// From the API server, and not from a watch.
+pub async fn read_declared(client: &kube::Client, names: &Names) -> kube::Result<Declared> {
+    let resource = ApiResource::erase::<QueueSet>(&());
+    let api =
+        kube::Api::<DynamicObject>::namespaced_with(client.clone(), &names.namespace, &resource);
+    Ok(Declared::from(&api.get(&names.queueset).await?))
+}
 
 #[derive(Clone, Debug)]
 pub struct Observation {
@@ -43,6 +52,8 @@ pub struct Observation {
     pub leaderless_for: Duration,
     /// How long this operator has seen instances wait at a retired step.
     pub stranded_for: Duration,
+    /// Other QueueSets are taking the default image, or one has failed to.
+    pub must_await_upgrade: bool,
 }
 
 /// An object needs no write while both hashes still hold. Comparing it with the manifest instead

@@ -15,6 +15,9 @@ const LOG_TAIL_CHARS: usize = 300;
 pub struct PodFacts {
     pub uid: String,
     pub revision: String,
+    /// Of the replica's container.
+    pub image: String,
+    pub node: Option<String>,
     /// The claim that its replica was told it has.
     pub claim_uid: Option<String>,
     /// Set while the replica's container runs.
@@ -61,6 +64,11 @@ impl From<&DynamicObject> for PodFacts {
             opening_since: started.filter(|_| !is_open).map(jiff::Timestamp::as_second),
             uid: pod.uid().unwrap_or_default(),
             revision: pod.labels().get("controller-revision-hash").cloned().unwrap_or_default(),
+            image: items(&spec["initContainers"])
+                .find(|it| it["name"] == SIDECAR_CONTAINER)
+                .and_then(|it| text(&it["image"]))
+                .unwrap_or_default(),
+            node: text(&spec["nodeName"]),
             claim_uid: pod.annotations().get(VOLUME_ANNOTATION).cloned(),
             address: status["podIP"].as_str().and_then(|ip| ip.parse().ok()).filter(|_| is_running),
             has_run: sidecar.is_some_and(|sidecar| {

@@ -11,6 +11,7 @@ mod note;
 mod objects;
 mod queues;
 mod restarts;
+mod spread;
 mod start;
 mod status;
 #[cfg(test)]
@@ -49,6 +50,8 @@ pub struct Plan {
     pub serving: Option<Serving>,
     /// The ordinals that should hold a working member and do not.
     pub unwell: Vec<usize>,
+    /// Whether it has the default image and a rollout under way. `None` while its template is being written.
+    pub rolls_default_image: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -107,7 +110,7 @@ pub fn plan(observation: &Observation, settings: &Settings) -> Plan {
         }
         None => start::without_quorum(observation, &lineage, pods, &mut plan),
     }
-    restarts::plan(observation, group.as_ref(), revision, pods, &mut plan);
+    restarts::plan(observation, settings, group.as_ref(), revision, pods, &mut plan);
     troubles::find(observation, group.as_ref(), pods, &mut plan);
     volumes::resize(observation, pods, &mut plan);
     if let Some(group) = &group {

@@ -8,6 +8,7 @@ pub enum Reason {
     Serving,
     Settled,
     Healthy,
+    OnSeveralNodes,
 
     // Under way.
     Starting,
@@ -18,6 +19,8 @@ pub enum Reason {
     ScalingDown,
     ReplacingMember,
     RollingOut,
+    RolloutPaused,
+    WaitingToRollOut,
     GrowingVolumes,
     MarkingClaims,
     WaitingForMembers,
@@ -35,6 +38,7 @@ pub enum Reason {
     MemberDamaged,
     MemberDiverged,
     MemberContradicted,
+    MajorityOnOneNode,
     DiskFull,
     NoQuorum,
     DataLost,

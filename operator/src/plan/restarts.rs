@@ -1,27 +1,43 @@
 //! Restarts pods that have an old template or a deleted claim: one at a time, followers first,
 //! and only while every other voter works.
 
+use kube::ResourceExt;
+
 use super::group::Group;
 use super::lineage::QUORUM_PATIENCE;
 use super::{Action, Note, Plan, Reason};
+use crate::names::PAUSE_ANNOTATION;
 use crate::observe::{Observation, PodFacts};
+use crate::options::Settings;
 
 struct Rollout<'a> {
     observation: &'a Observation,
-    revision: &'a str,
+    /// `None` while no pod is to be restarted for its template.
+    revision: Option<&'a str>,
     pods: usize,
 }
 
 pub fn plan(
     observation: &Observation,
+    settings: &Settings,
     group: Option<&Group>,
     revision: Option<&str>,
     pods: usize,
     plan: &mut Plan,
 ) {
-    // Until the StatefulSet has the new template, a pod would come back with the old one.
-    let Some(revision) = revision else { return };
-    let rollout = Rollout { observation, revision, pods };
+    // Until the StatefulSet has the new template, a pod would come back with the old one. A repair goes on.
+    let mut rollout = Rollout { observation, revision, pods };
+    let hold = rollout.hold(settings);
+    rollout.revision = revision.filter(|_| hold.is_none());
+    restart_next(&rollout, group, plan);
+    let is_rolling = plan.progress.iter().any(|note| note.reason == Reason::RollingOut);
+    plan.rolls_default_image =
+        revision.map(|_| is_rolling && observation.queueset.spec.image.is_none());
+    plan.progress.extend(hold);
+}
+
+fn restart_next(rollout: &Rollout, group: Option<&Group>, plan: &mut Plan) {
+    let &Rollout { observation, pods, .. } = rollout;
     let wanted = 0..observation.wanted().min(pods);
     let due: Vec<usize> = wanted.clone().rev().filter(|&o| rollout.is_due(o)).collect();
     let Some(&first) = due.first() else {
@@ -63,7 +79,24 @@ impl Rollout<'_> {
     }
 
     fn is_outdated(&self, ordinal: usize) -> bool {
-        self.pod(ordinal).is_some_and(|pod| pod.revision != self.revision)
+        self.pod(ordinal).zip(self.revision).is_some_and(|(pod, revision)| pod.revision != revision)
+    }
+
+    /// Why outdated pods are to be left as they are.
+    fn hold(&self, settings: &Settings) -> Option<Note> {
+        let queueset = &self.observation.queueset;
+        (0..self.pods).find(|&ordinal| self.is_outdated(ordinal))?;
+        if queueset.annotations().get(PAUSE_ANNOTATION).is_some_and(|it| it == "true") {
+            let words =
+                format!("no pod is restarted until the annotation {PAUSE_ANNOTATION} is removed");
+            return Some(Note::new(Reason::RolloutPaused, words));
+        }
+        let mut pods = (0..self.pods).filter_map(|ordinal| self.pod(ordinal));
+        let begins_upgrade =
+            queueset.spec.image.is_none() && pods.all(|pod| pod.image != settings.image);
+        let words = "other QueueSets are taking the new image first, or one of them has failed to";
+        (begins_upgrade && self.observation.must_await_upgrade)
+            .then(|| Note::new(Reason::WaitingToRollOut, words))
     }
 
     fn is_due(&self, ordinal: usize) -> bool {
@@ -105,7 +138,7 @@ impl Rollout<'_> {
         // It might recover as it is, so it does not follow another pod onto a template that fails.
         let mut updated = (0..self.pods).filter(|&other| {
             other != ordinal
-                && self.pod(other).is_none_or(|p| p.is_terminating || p.revision == self.revision)
+                && self.pod(other).is_none_or(|p| p.is_terminating || !self.is_outdated(other))
         });
         let is_proven = updated.clone().any(|o| slots[o].report.is_some() && !self.is_outdated(o));
         is_idle && (!pod.has_run || is_proven || updated.next().is_none())

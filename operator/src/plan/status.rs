@@ -13,6 +13,8 @@ use crate::observe::Observation;
 const ELECTION_GRACE: Duration = Duration::from_secs(5);
 /// A worker that still handles a retired step takes its instances sooner than this.
 const STRANDED_PATIENCE: Duration = Duration::from_secs(10);
+/// A cloud takes less than this to bring a disk or a new node.
+const SUPPLY_PATIENCE_SECONDS: i64 = 600;
 const MESSAGE_CHARS_MAX: usize = 4000;
 
 /// `failures` are those of the plan's actions that keep being refused.
@@ -52,7 +54,14 @@ pub fn status(observation: &Observation, plan: &Plan, failures: &[Note]) -> Queu
 
     let mut status = with_members(&before, plan);
     let generation = observation.queueset.metadata.generation.unwrap_or_default();
-    set_conditions(&mut status, generation, observation.now, [ready, progressing, degraded]);
+    let spread = super::spread::judge(observation);
+    set_conditions(
+        &mut status,
+        generation,
+        observation.now,
+        [ready, progressing, degraded],
+        spread,
+    );
     status
 }
 
@@ -71,6 +80,7 @@ pub fn invalid_status(
         generation,
         now,
         [(false, invalid.clone()), (false, stalled), (true, invalid)],
+        None,
     );
     status
 }
@@ -150,7 +160,35 @@ fn with_members(before: &QueueSetStatus, plan: &Plan) -> QueueSetStatus {
     QueueSetStatus { leader, ready_replicas, ..status }
 }
 
-fn set_conditions(status: &mut QueueSetStatus, generation: i64, now: i64, new: [(bool, Note); 3]) {
+/// What Flux and Helm wait on. They take a resource that has neither condition for ready.
+fn waiting_condition(
+    before: &QueueSetStatus,
+    now: i64,
+    [(is_ready, _), (is_progressing, progress), (is_degraded, trouble)]: &[(bool, Note); 3],
+) -> Option<(&'static str, Note)> {
+    use Reason::*;
+    let shown = before.condition("Degraded").filter(|it| it.status == "True");
+    let lasted = shown.map_or(0, |it| now - it.last_transition_time.0.as_second());
+    let may_pass = matches!(
+        trouble.reason,
+        ClaimUnbound | Unschedulable | MemberDown | NoQuorum | StepRetired
+    ) && lasted < SUPPLY_PATIENCE_SECONDS;
+    match progress.reason {
+        Settled | RolloutPaused if *is_ready => None,
+        _ if *is_degraded && !may_pass => Some(("Stalled", trouble.clone())),
+        _ => Some(("Reconciling", if *is_progressing { progress } else { trouble }.clone())),
+    }
+}
+
+/// With no `spread`, that condition stays as it was.
+fn set_conditions(
+    status: &mut QueueSetStatus,
+    generation: i64,
+    now: i64,
+    new: [(bool, Note); 3],
+    spread: Option<(bool, Note)>,
+) {
+    let waiting = waiting_condition(status, now, &new).map(|(name, note)| (name, (true, note)));
     let condition = |(name, (holds, note)): (&str, (bool, Note))| {
         let value = if holds { "True" } else { "False" };
         let unchanged = status.condition(name).filter(|before| before.status == value);
@@ -164,8 +202,11 @@ fn set_conditions(status: &mut QueueSetStatus, generation: i64, now: i64, new: [
             last_transition_time: unchanged.map_or_else(now, |c| c.last_transition_time.clone()),
         }
     };
-    let conditions =
-        ["Ready", "Progressing", "Degraded"].into_iter().zip(new).map(condition).collect();
-    status.conditions = conditions;
+    let kept = status
+        .condition("Spread")
+        .map(|it| Condition { observed_generation: Some(generation), ..it.clone() });
+    let spread = spread.map(|spread| condition(("Spread", spread))).or(kept);
+    let named = ["Ready", "Progressing", "Degraded"].into_iter().zip(new).chain(waiting);
+    status.conditions = named.map(condition).chain(spread).collect();
     status.observed_generation = Some(generation);
 }

@@ -110,7 +110,7 @@ mod tests {
             json!({"inorder.dev/proxy-memory-limit": "64Mi", "inorder.dev/proxy-cpu-request": "1"});
         let pod = inject(json!({"metadata": {"annotations": annotations}, "spec": {}})).unwrap();
         let expected =
-            json!({"requests": {"cpu": "1", "memory": "16Mi"}, "limits": {"memory": "64Mi"}});
+            json!({"requests": {"cpu": "1", "memory": "48Mi"}, "limits": {"memory": "64Mi"}});
         assert_eq!(pod["spec"]["initContainers"][0]["resources"], expected);
     }
 

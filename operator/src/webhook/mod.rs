@@ -1,8 +1,9 @@
-//! The admission webhooks: one gives a labelled pod its proxy, and one tells a replica its volume.
+//! The admission webhooks: they give a labelled pod its proxy, tell a replica its volume, and check a template.
 
 mod certificate;
 mod inject;
 mod listener;
+mod template;
 mod volume;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let router = Router::new()
         .route("/inject", post(review_worker))
+        .route("/template", post(review_queueset))
         .route("/volume", post(review_replica))
         .layer(DefaultBodyLimit::max(REVIEW_BYTES_MAX))
         .with_state(context);
@@ -63,6 +65,10 @@ async fn review_replica(State(context): State<Arc<Context>>, review: Review) -> 
             .unwrap_or_default())
     })
     .await
+}
+
+async fn review_queueset(State(context): State<Arc<Context>>, review: Review) -> Review {
+    answer(review, async |request| template::check(&context, &request).await.map(|()| vec![])).await
 }
 
 async fn answer(

@@ -44,7 +44,13 @@ impl World {
 
     /// The reasons of Ready, Progressing and Degraded.
     pub fn reasons(&self) -> String {
-        self.status().conditions.iter().map(|c| c.reason.as_str()).collect::<Vec<_>>().join(" ")
+        self.status()
+            .conditions
+            .iter()
+            .take(3)
+            .map(|c| c.reason.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn message(&self, condition: &str) -> String {

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{WELL, World, check};
+use crate::names::PAUSE_ANNOTATION;
 
 impl World {
     pub fn image(&mut self, image: &str) -> &mut Self {
@@ -83,4 +84,27 @@ fn a_bad_template_can_be_rolled_back_or_forward() {
     ]);
     let mut world = World::settled(json!({"image": "bad-image"}));
     assert_eq!(world.image("v2").settle(), "restart 2, restart 1, restart 0, init, apply");
+}
+
+#[test]
+fn a_paused_rollout_restarts_nothing_until_the_annotation_goes() {
+    let mut world = World::settled(json!({}));
+    world.api.queueset.metadata.annotations =
+        Some([(PAUSE_ANNOTATION.into(), "true".into())].into());
+    assert_eq!(world.image("v2").settle(), "");
+    assert_eq!(world.reasons(), "Serving RolloutPaused Healthy");
+    world.api.queueset.metadata.annotations = None;
+    assert_eq!(world.settle(), "restart 2, restart 1, transfer 1, restart 0");
+}
+
+#[test]
+fn flux_and_helm_are_told_of_a_rollout_and_that_it_is_stuck() {
+    let waits_on =
+        |world: &World| ["Reconciling", "Stalled"].map(|it| world.status().condition(it).is_some());
+    let mut world = World::settled(json!({}));
+    assert_eq!(waits_on(&world), [false, false]);
+    world.image("bad-image").pass();
+    assert_eq!(waits_on(&world), [true, false]);
+    world.settle();
+    assert_eq!(waits_on(&world), [false, true]);
 }

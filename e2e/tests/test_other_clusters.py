@@ -1,0 +1,105 @@
+"""What other people's clusters and tools ask of the chart and the operator."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import pods
+from harness.namespace import TIMEOUT, Namespace
+from harness.process import CommandError, wait_for
+from harness.queueset import QueueSet, manifest
+from harness.release import Release, render
+
+PAUSE = "inorder.dev/pause-rollout"
+
+
+def test_helm_waits_until_a_queueset_is_ready_and_fails_if_it_is_stuck(
+    namespace: Namespace, operator: Release, tmp_path: Path
+) -> None:
+    """Helm judges by the library that Flux uses."""
+
+    def install(timeout: str, **spec: object) -> None:
+        (tmp_path / "app/templates").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "app/Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+        (tmp_path / "app/templates/shop.yaml").write_text(json.dumps(manifest(replicas=1, **spec)))
+        operator.helm("upgrade", "--install", "app", tmp_path / "app", "--wait", timeout)
+
+    shop = QueueSet(namespace)
+    install(TIMEOUT)
+    assert shop.conditions()["Ready"]["status"] == "True"
+    with pytest.raises(CommandError, match="QueueSet"):
+        install("--timeout=10s", image="localhost/absent:1")
+    shop.wait_reason("Stalled", "ImagePullFailed")
+
+
+def test_pods_name_no_ids_where_the_cluster_assigns_them(
+    namespace: Namespace, release: Release
+) -> None:
+    """OpenShift's `restricted-v2` refuses an id outside the namespace's range, and gives one."""
+    assert "--assigned-ids" not in str(render())
+    assert "--assigned-ids" in str(render("--api-versions=security.openshift.io/v1"))
+
+    release.install(assignedIds=True, proxyResources={"limits": {"memory": "96Mi"}})
+    assigned = {"runAsUser": 1000680000, "fsGroup": 1000680000}
+    shop = QueueSet(namespace).create(
+        replicas=1, podTemplate={"spec": {"securityContext": assigned}}
+    )
+    shop.wait_settled()
+    app = pods.start(namespace, pods.pod("app", "shop", securityContext=assigned))
+    namespace.exec(app, "app", "inorder", "send", "emails", "as another user")
+    assert shop.client().drain("emails") == ["as another user"]
+    assert not any(
+        "65532" in json.dumps(namespace.get("pod", it)["spec"]) for it in (app, "shop-0")
+    )
+    (proxy,) = pods.sidecars(namespace.get("pod", app))
+    assert proxy["resources"]["limits"] == {"memory": "96Mi"}
+
+
+def test_replicas_have_a_priority_and_say_that_they_share_a_node(
+    operator: Release, shop: QueueSet
+) -> None:
+    assert {pod["spec"]["priority"] for pod in shop.pods().values()} == {1000000}
+    shop.wait_reason("Spread", "MajorityOnOneNode")
+    assert operator.metric(operator.pods()[0], "majority_on_one_node") == 1
+
+
+def test_a_new_image_stops_at_the_first_failure_and_spares_a_paused_queueset(
+    namespace: Namespace, release: Release
+) -> None:
+    release.install(upgradesAtOnce=1)
+    gate = pods.container(
+        env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "gate", "key": "a"}}}]
+    )
+    namespace.kubectl("create", "secret", "generic", "gate", "--from-literal=a=1")
+    first = QueueSet(namespace, "first").create(
+        replicas=1, podTemplate={"spec": {"containers": [gate]}}
+    )
+    second = QueueSet(namespace, "second").create(replicas=1)
+    namespace.kubectl("annotate", second.target, f"{PAUSE}=true")
+    first.wait_settled()
+    namespace.wait("pod/first-0", "condition=Ready")
+    before = second.wait_settled().pod_uids()
+
+    # Without its Secret, the first's pod does not come back.
+    namespace.delete("secret/gate")
+    repository, tag = os.environ["INORDER_WORKER_IMAGE"].rsplit(":", 1)
+    release.install(image={"repository": repository, "tag": tag})
+    first.wait_reason("Stalled", "ContainerFailing")
+    second.wait_reason("Progressing", "RolloutPaused")
+    namespace.kubectl("annotate", second.target, f"{PAUSE}-")
+    second.wait_reason("Progressing", "WaitingToRollOut")
+    assert second.pod_uids() == before
+
+    namespace.kubectl("create", "secret", "generic", "gate", "--from-literal=a=1")
+    assert second.wait_settled().pod_uids() != before
+
+
+@pytest.mark.isolates
+def test_an_operator_that_is_cut_off_stops_leading(namespace: Namespace, operator: Release) -> None:
+    (pod,) = wait_for("an operator to lead", operator.leaders)
+    namespace.isolate(pod)
+    wait_for("it to give up", lambda: "no longer leading" in namespace.kubectl("logs", pod))
+    namespace.heal(pod)
+    wait_for("it to lead again", operator.leaders)
