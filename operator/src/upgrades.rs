@@ -22,10 +22,10 @@ impl Upgrades {
         let mut rolling = self.rolling.lock().expect("planning does not panic");
         let is_free = rolling.len() < self.at_once && !rolling.values().any(|failed| *failed);
         let plan = plan(is_free || rolling.contains_key(names));
-        match plan.rolls_default_image {
-            Some(true) => _ = rolling.insert(names.clone(), !plan.troubles.is_empty()),
-            Some(false) => _ = rolling.remove(names),
-            None => {}
+        if plan.rolls_default_image.unwrap_or(rolling.contains_key(names)) {
+            rolling.insert(names.clone(), !plan.troubles.is_empty());
+        } else {
+            rolling.remove(names);
         }
         plan
     }

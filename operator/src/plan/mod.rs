@@ -50,7 +50,8 @@ pub struct Plan {
     pub serving: Option<Serving>,
     /// The ordinals that should hold a working member and do not.
     pub unwell: Vec<usize>,
-    /// Whether it has the default image and a rollout under way. `None` while its template is being written.
+    /// Whether it has the default image and a rollout under way. `None` while that cannot be told:
+    /// its template is being written, or a pod has yet to come back.
     pub rolls_default_image: Option<bool>,
 }
 

@@ -31,8 +31,10 @@ pub fn plan(
     rollout.revision = revision.filter(|_| hold.is_none());
     restart_next(&rollout, group, plan);
     let is_rolling = plan.progress.iter().any(|note| note.reason == Reason::RollingOut);
-    plan.rolls_default_image =
-        revision.map(|_| is_rolling && observation.queueset.spec.image.is_none());
+    let is_up = (0..observation.wanted()).all(|o| rollout.pod(o).is_some_and(|pod| pod.is_ready));
+    plan.rolls_default_image = revision
+        .filter(|_| is_rolling || is_up)
+        .map(|_| is_rolling && observation.queueset.spec.image.is_none());
     plan.progress.extend(hold);
 }
 

@@ -173,8 +173,9 @@ fn waiting_condition(
         trouble.reason,
         ClaimUnbound | Unschedulable | MemberDown | NoQuorum | StepRetired
     ) && lasted < SUPPLY_PATIENCE_SECONDS;
+    let has_failed_pod = matches!(trouble.reason, ContainerFailing | ImagePullFailed | PodRefused);
     match progress.reason {
-        Settled | RolloutPaused if *is_ready => None,
+        Settled | RolloutPaused if *is_ready && !has_failed_pod => None,
         _ if *is_degraded && !may_pass => Some(("Stalled", trouble.clone())),
         _ => Some(("Reconciling", if *is_progressing { progress } else { trouble }.clone())),
     }
