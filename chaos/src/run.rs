@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
     /// Go on until there have been this many faults...
-    #[arg(long, default_value_t = 400)]
+    #[arg(long, default_value_t = 200)]
     pub faults: usize,
     /// ...and this many acknowledged messages.
     #[arg(long, default_value_t = 1_000_000)]

@@ -217,6 +217,7 @@ fn set_aside(path: &Path) -> io::Result<()> {
             fs::rename(path.join(&name), aside.join(&name))?;
         }
     }
+    sync_dir(&aside)?;
     sync_dir(path)?;
     fs::remove_file(path.join(RESET_FILE))?;
     tracing::warn!(path = %aside.display(), "set the old data aside");
