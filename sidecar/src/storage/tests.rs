@@ -3,6 +3,7 @@ use std::fs;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use inorder_engine::{Key, MemoryStore, Store};
 use inorder_proto::internal::v1 as pb;
 use openraft::StorageError;
@@ -16,9 +17,38 @@ use super::archive::{Export, verify};
 use super::cache::Cache;
 use super::machine::write;
 use super::*;
+use crate::ambient::{Ambient, Platform};
 use crate::directory::Directory;
 use crate::disk::{Disk, StateStore, Volume};
 use crate::types::{Entry, Position, Types, Wire};
+
+/// Its blocking tasks are tokio's, which a runtime waits for as it is dropped.
+struct OnTokio;
+
+#[expect(clippy::disallowed_methods, reason = "it is a platform")]
+impl Platform for OnTokio {
+    fn unix_micros(&self) -> u64 {
+        0
+    }
+
+    fn random(&self) -> u64 {
+        rand::random()
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        tokio::spawn(task);
+    }
+
+    fn spawn_blocking(&self, _: &str, task: BoxFuture<'static, ()>) {
+        tokio::task::spawn_blocking(|| futures::executor::block_on(task));
+    }
+}
+
+/// A thread that closes RocksDB while the process exits aborts it.
+fn to_the_last_thread(test: impl Future<Output = ()> + Send + 'static) {
+    let test = async { Ambient::new(Arc::new(OnTokio)).spawn(test).await.expect("it failed") };
+    tokio::runtime::Runtime::new().unwrap().block_on(test);
+}
 
 fn disk(temp: &TempDir) -> Arc<dyn Disk> {
     Directory::open(temp.path(), None).unwrap()
@@ -48,9 +78,11 @@ impl StoreBuilder<Types, Log, Machine, TempDir> for InTempDir {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn the_stores_pass_openrafts_own_suite() {
-    Suite::test_all(InTempDir).await.unwrap();
+#[test]
+fn the_stores_pass_openrafts_own_suite() {
+    to_the_last_thread(async {
+        Suite::test_all(InTempDir).await.unwrap();
+    });
 }
 
 fn write_out(cache: &mut Cache) {
@@ -142,44 +174,51 @@ fn entry(index: u64, bytes: usize) -> Entry {
     })
 }
 
-#[tokio::test]
-async fn entries_read_the_same_from_the_tail_from_disk_and_after_a_restart() {
-    let temp = tempdir().unwrap();
-    let mut log = log(&temp).unwrap();
-    for index in 0..60 {
-        log.blocking_append([entry(index, 300_000)]).await.unwrap();
-    }
-    log.purge(entry(9, 0).log_id).await.unwrap();
-    log.truncate_after(Some(entry(54, 0).log_id)).await.unwrap();
-    for restarted in [false, true] {
-        let read: Vec<_> = log.entries(0..u64::MAX).map(|entry| entry.to_proto()).collect();
-        let expected: Vec<_> = (10..55).map(|index| entry(index, 300_000).to_proto()).collect();
-        assert!(read == expected, "restarted: {restarted}");
-        assert_eq!(log.read(10..55, 1 << 20).len(), 4);
-        close(log).await;
-        log = self::log(&temp).unwrap();
-    }
+#[test]
+fn entries_read_the_same_from_the_tail_from_disk_and_after_a_restart() {
+    to_the_last_thread(async {
+        let temp = tempdir().unwrap();
+        let mut log = log(&temp).unwrap();
+        for index in 0..60 {
+            log.blocking_append([entry(index, 300_000)]).await.unwrap();
+        }
+        log.purge(entry(9, 0).log_id).await.unwrap();
+        log.truncate_after(Some(entry(54, 0).log_id)).await.unwrap();
+        for restarted in [false, true] {
+            let read: Vec<_> = log.entries(0..u64::MAX).map(|entry| entry.to_proto()).collect();
+            let expected: Vec<_> = (10..55).map(|index| entry(index, 300_000).to_proto()).collect();
+            assert!(read == expected, "restarted: {restarted}");
+            assert_eq!(log.read(10..55, 1 << 20).len(), 4);
+            close(log).await;
+            log = self::log(&temp).unwrap();
+        }
+    });
 }
 
-#[tokio::test]
-async fn a_log_that_lost_fsynced_records_is_damaged() {
-    let temp = tempdir().unwrap();
-    let mut log = log(&temp).unwrap();
-    for index in 0..10 {
-        log.blocking_append([entry(index, 1000)]).await.unwrap();
-    }
-    close(log).await;
-    let files = fs::read_dir(temp.path().join("log")).unwrap().map(|entry| entry.unwrap().path());
-    let wal =
-        files.filter(|path| path.extension().is_some_and(|suffix| suffix == "log")).max().unwrap();
-    let length = fs::metadata(&wal).unwrap().len();
-    fs::File::options().write(true).open(wal).unwrap().set_len(length - 1).unwrap();
+#[test]
+fn a_log_that_lost_fsynced_records_is_damaged() {
+    to_the_last_thread(async {
+        let temp = tempdir().unwrap();
+        let mut log = log(&temp).unwrap();
+        for index in 0..10 {
+            log.blocking_append([entry(index, 1000)]).await.unwrap();
+        }
+        close(log).await;
+        let files =
+            fs::read_dir(temp.path().join("log")).unwrap().map(|entry| entry.unwrap().path());
+        let wal = files
+            .filter(|path| path.extension().is_some_and(|suffix| suffix == "log"))
+            .max()
+            .unwrap();
+        let length = fs::metadata(&wal).unwrap().len();
+        fs::File::options().write(true).open(wal).unwrap().set_len(length - 1).unwrap();
 
-    let error = self::log(&temp).err().unwrap();
-    assert_eq!(
-        error.downcast::<Damaged>().unwrap().0,
-        "the Raft log has lost 1 records that were fsynced"
-    );
+        let error = self::log(&temp).err().unwrap();
+        assert_eq!(
+            error.downcast::<Damaged>().unwrap().0,
+            "the Raft log has lost 1 records that were fsynced"
+        );
+    });
 }
 
 async fn archive_of(records: &BTreeMap<Vec<u8>, Vec<u8>>) -> Vec<u8> {
@@ -195,32 +234,38 @@ async fn archive_of(records: &BTreeMap<Vec<u8>, Vec<u8>>) -> Vec<u8> {
     archive
 }
 
-#[tokio::test]
-async fn an_archive_restores_every_record() {
-    let records: BTreeMap<_, _> =
-        (1..9).map(|n| (vec![n], vec![n; usize::from(n) * 200_000])).collect();
-    let temp = tempdir().unwrap();
-    let archive = archive_of(&records).await;
-    let staged = Staged::import(&*state(&temp), &archive[..], || Ok(())).await.unwrap();
-    assert_eq!(staged.incarnation, 5);
-    let db = staged.staging.commit().unwrap();
-    let restored = Cache::new(db).scan(&[0], &[0xFF], 100);
-    assert!(restored.into_iter().map(|(key, value)| (key.to_vec(), value.to_vec())).eq(records));
+#[test]
+fn an_archive_restores_every_record() {
+    to_the_last_thread(async {
+        let records: BTreeMap<_, _> =
+            (1..9).map(|n| (vec![n], vec![n; usize::from(n) * 200_000])).collect();
+        let temp = tempdir().unwrap();
+        let archive = archive_of(&records).await;
+        let staged = Staged::import(&*state(&temp), &archive[..], || Ok(())).await.unwrap();
+        assert_eq!(staged.incarnation, 5);
+        let db = staged.staging.commit().unwrap();
+        let restored = Cache::new(db).scan(&[0], &[0xFF], 100);
+        assert!(
+            restored.into_iter().map(|(key, value)| (key.to_vec(), value.to_vec())).eq(records)
+        );
+    });
 }
 
-#[tokio::test]
-async fn an_archive_with_any_bit_flipped_or_cut_anywhere_is_refused() {
-    let archive = archive_of(&[(b"key".to_vec(), b"value".to_vec())].into()).await;
-    verify(&archive[..]).unwrap();
-    for at in 0..archive.len() {
-        assert!(verify(&archive[..at]).is_err(), "cut at {at}");
-        for bit in 0..8 {
-            let mut flipped = archive.clone();
-            flipped[at] ^= 1 << bit;
-            assert!(verify(&flipped[..]).is_err(), "bit {bit} of byte {at}");
+#[test]
+fn an_archive_with_any_bit_flipped_or_cut_anywhere_is_refused() {
+    to_the_last_thread(async {
+        let archive = archive_of(&[(b"key".to_vec(), b"value".to_vec())].into()).await;
+        verify(&archive[..]).unwrap();
+        for at in 0..archive.len() {
+            assert!(verify(&archive[..at]).is_err(), "cut at {at}");
+            for bit in 0..8 {
+                let mut flipped = archive.clone();
+                flipped[at] ^= 1 << bit;
+                assert!(verify(&flipped[..]).is_err(), "bit {bit} of byte {at}");
+            }
         }
-    }
-    assert!(verify(&[&archive[..], b"x"].concat()[..]).is_err());
+        assert!(verify(&[&archive[..], b"x"].concat()[..]).is_err());
+    });
 }
 
 #[test]
