@@ -6,7 +6,7 @@ ARG BUILDER=docker.io/library/rust:1.95.0-slim-bookworm
 
 FROM ${BUILDER} AS build
 RUN apt-get update -qq && \
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends g++ python3-venv && \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends g++ make python3-venv && \
     rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .

@@ -1,5 +1,6 @@
 //! Runs the same workloads on inorder, RabbitMQ and NATS, each on a new three-node cluster.
 
+mod bare;
 mod load;
 mod process;
 mod report;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::report::{Figures, Results};
 use crate::studies::{Lab, Study};
@@ -20,7 +21,7 @@ use crate::systems::Name;
 use crate::workloads::{Plan, Workload};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 #[derive(Parser)]
 struct Options {
@@ -50,6 +51,14 @@ struct Options {
     /// Holds the results and, while they run, the clusters' data.
     #[arg(long, default_value = "target/bench")]
     out: PathBuf,
+    #[command(subcommand)]
+    role: Option<Role>,
+}
+
+#[derive(Subcommand)]
+enum Role {
+    #[command(hide = true)]
+    BareNode(bare::Node),
 }
 
 impl Options {
@@ -84,6 +93,9 @@ fn chosen<T: ValueEnum>(named: &[T]) -> &[T] {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(Role::BareNode(node)) = options.role {
+        return node.run().await;
+    }
     let (binary, dir) = (&options.binary, &options.out);
     std::fs::create_dir_all(dir)?;
     let file = dir.join(if options.studies.is_some() { "studies.jsonl" } else { "results.jsonl" });

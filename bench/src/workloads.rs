@@ -53,7 +53,11 @@ pub enum Workload {
 
 impl Workload {
     pub fn applies_to(self, name: Name) -> bool {
-        name.is_inorder() || !matches!(self, Self::OrderedRuns)
+        match self {
+            Self::OrderedRuns => name.is_inorder(),
+            Self::Kill | Self::Freeze | Self::Backlog => name != Name::Bare,
+            _ => true,
+        }
     }
 
     pub fn allows_batches(self) -> bool {
@@ -107,9 +111,7 @@ type Taken = Vec<(&'static str, f64)>;
 pub struct Flow {
     pub rate: f64,
     pub cpu_micros: f64,
-    pub client_cpu_micros: f64,
     pub disk_bytes: f64,
-    pub fsyncs: Option<f64>,
     /// Of the largest node, at the end.
     pub rss_mib: f64,
 }
@@ -122,7 +124,7 @@ pub async fn flow(
     shape: Shape,
     tally: Tally,
 ) -> Result<Flow> {
-    let (pids, own, leader) = (system.pids()?, [std::process::id()], system.leader().await?);
+    let (pids, leader) = (system.pids()?, system.leader().await?);
     let consumers = if let Shape::Concurrent { consumers } = shape { consumers } else { 1 };
     let _consumers =
         try_join_all((0..consumers).map(|_| system.consume(node, tally.clone()))).await?;
@@ -132,19 +134,15 @@ pub async fn flow(
         empties(system, node, &tally).await.map(|()| began.elapsed())
     };
     publish_for(plan.warm_up).await?;
-    let (warm_up, fsyncs) = (tally.sent(), system.fsyncs().await);
-    let (cpu, client_cpu, written) =
-        (process::cpu_time(&pids)?, process::cpu_time(&own)?, process::bytes_written(&pids)?);
+    let warm_up = tally.sent();
+    let (cpu, written) = (process::cpu_time(&pids)?, process::bytes_written(&pids)?);
     let elapsed = publish_for(plan.measure).await?;
     ensure!(system.leader().await? == leader, "the leader changed under load");
     let messages = (tally.sent() - warm_up) as f64;
-    let micros_each = |time: Duration| time.as_secs_f64() * 1e6 / messages;
     Ok(Flow {
         rate: messages / elapsed.as_secs_f64(),
-        cpu_micros: micros_each(process::cpu_time(&pids)? - cpu),
-        client_cpu_micros: micros_each(process::cpu_time(&own)? - client_cpu),
+        cpu_micros: (process::cpu_time(&pids)? - cpu).as_secs_f64() * 1e6 / messages,
         disk_bytes: (process::bytes_written(&pids)? - written) / messages,
-        fsyncs: system.fsyncs().await.zip(fsyncs).map(|(now, before)| (now - before) / messages),
         rss_mib: process::rss_mib(&pids)?,
     })
 }

@@ -11,6 +11,7 @@ mod delete_queue;
 mod exit;
 mod features;
 mod flags;
+mod heap;
 mod inspect;
 mod key_state;
 mod manifest;
@@ -32,9 +33,6 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Durable queues and ordered workflows for Kubernetes.
 #[derive(Parser)]

@@ -26,8 +26,7 @@ pub use net::tls::provider as crypto_provider;
 pub use node::member::{Member, Settings};
 pub use node::proxy::Proxy;
 pub use process::{
-    Ending, Mode, ProxyOptions, ReplicaOptions, heap, holds_replica, restore, run_proxy,
-    run_replica,
+    Ending, Mode, ProxyOptions, ReplicaOptions, holds_replica, restore, run_proxy, run_replica,
 };
 pub use reporting::metrics::Metrics;
 pub use seam::disk::Damaged;

@@ -12,7 +12,7 @@ use super::{Lab, W1, rests, start};
 use crate::load::{CLIENTS, empties, flood_from_all};
 use crate::report::Figures;
 use crate::systems::QUEUE;
-use crate::systems::inorder::Style;
+use crate::systems::clients::Style;
 use crate::tally::Tally;
 
 /// Calls at once. Over HTTP/1.1 each has a connection of its own.

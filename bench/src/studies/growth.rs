@@ -12,7 +12,7 @@ use super::{Lab, W1, rests, start};
 use crate::load::{CLIENTS, flood_from_all};
 use crate::process;
 use crate::report::Figures;
-use crate::systems::inorder::Style;
+use crate::systems::clients::Style;
 use crate::systems::{QUEUE, System};
 use crate::tally::Tally;
 use crate::workloads::flow;

@@ -2,12 +2,10 @@
 
 mod doors;
 mod finding;
-mod floor;
 mod growth;
 mod neighbours;
 mod order;
 mod paths;
-mod round_trip;
 mod sharing;
 
 use std::ops::Range;
@@ -22,7 +20,8 @@ use inorder_testkit::{Builder, Cluster};
 use crate::load::{CLIENTS, PATIENCE};
 use crate::process;
 use crate::report::Figures;
-use crate::systems::inorder::{Inorder, Style};
+use crate::systems::clients::Style;
+use crate::systems::inorder::Inorder;
 use crate::systems::{QUEUE, Shape, System};
 use crate::tally::Tally;
 use crate::workloads::{self, Flow, Plan};
@@ -35,8 +34,6 @@ pub enum Study {
     Paths,
     /// Single sends over gRPC, HTTP and SQS, and push delivery.
     Doors,
-    /// W1's cost for each message, beside that of the disk and loopback alone.
-    Floor,
     /// W1 to W3 with 2 ms added to each fsync.
     SlowDisk,
     /// PerKey against BestEffort.
@@ -66,7 +63,6 @@ impl Study {
         match self {
             Self::Paths => paths::paths(lab).await,
             Self::Doors => doors::doors(lab).await,
-            Self::Floor => floor::floor(lab).await,
             Self::SlowDisk => paths::slow_disk(lab).await,
             Self::Keys => order::keys(lab).await,
             Self::Consumers => order::consumers(lab).await,

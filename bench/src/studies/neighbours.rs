@@ -11,7 +11,7 @@ use super::{Lab, W1, start};
 use crate::load::WINDOW;
 use crate::report::Figures;
 use crate::systems::QUEUE;
-use crate::systems::inorder::Style;
+use crate::systems::clients::Style;
 
 const SUBSCRIPTIONS: u64 = 10_000;
 

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use super::{Lab, rests, start};
 use crate::load::{PATIENCE, WINDOW, flood};
 use crate::report::Figures;
-use crate::systems::inorder::Style;
+use crate::systems::clients::Style;
 use crate::systems::{Consumer, QUEUE, Shape, System, consumer};
 use crate::tally::Tally;
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::{Lab, W1, start};
 use crate::report::Figures;
-use crate::systems::inorder::{Inorder, Style};
+use crate::systems::clients::Style;
+use crate::systems::inorder::Inorder;
 use crate::tally::Tally;
 use crate::workloads::{Workload, flow};
 

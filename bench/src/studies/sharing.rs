@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::{Lab, W1, fill, rests, start};
 use crate::load::{CLIENTS, PATIENCE, empties, flood_from_all};
 use crate::report::Figures;
-use crate::systems::inorder::Style;
+use crate::systems::clients::Style;
 use crate::systems::{QUEUE, System, consumer};
 use crate::tally::Tally;
 

@@ -1,5 +1,7 @@
 //! What a workload needs of a three-node cluster with one queue.
 
+mod bare;
+pub mod clients;
 pub mod inorder;
 #[cfg(feature = "peers")]
 mod nats;
@@ -22,7 +24,9 @@ use inorder_testkit::Cluster;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::async_trait;
 
-use self::inorder::{Inorder, Style};
+use self::bare::Bare;
+use self::clients::Style;
+use self::inorder::Inorder;
 use crate::tally::Tally;
 use crate::workloads::Workload;
 
@@ -33,6 +37,8 @@ pub enum Name {
     Inorder,
     #[value(name = "inorder-0.1")]
     FirstRelease,
+    /// Only the gRPC calls, hops and fsyncs that inorder needs.
+    Bare,
     Rabbitmq,
     Nats,
     /// NATS with `sync_interval: always`.
@@ -45,7 +51,7 @@ impl Name {
     }
 
     pub fn is_built(self) -> bool {
-        self.is_inorder() || cfg!(feature = "peers")
+        self.is_inorder() || self == Self::Bare || cfg!(feature = "peers")
     }
 }
 
@@ -91,10 +97,6 @@ pub trait System: Send + Sync {
     /// On a connection of its own. It acknowledges each message after showing it to `tally`.
     async fn consume(&self, node: usize, tally: Tally) -> Result<Consumer>;
     async fn depth(&self, node: usize) -> Result<u64>;
-    /// Of the log, on all nodes so far, if the system counts them.
-    async fn fsyncs(&self) -> Option<f64> {
-        None
-    }
 }
 
 /// A consumer that fails shows as messages that never arrive; this says why.
@@ -113,9 +115,10 @@ pub fn prepare(
     dir: &Path,
 ) -> Result<Box<dyn System>> {
     let (shape, batches) = (workload.shape(), workload.allows_batches());
+    let style = if batches { Style::Plain } else { Style::Stock };
     Ok(match name {
+        Name::Bare => Box::new(Bare::new(dir, shape, style)?),
         Name::Inorder | Name::FirstRelease => {
-            let style = if batches { Style::Plain } else { Style::Stock };
             Box::new(Inorder::new(Cluster::builder(binary).under(dir), shape, style))
         }
         #[cfg(feature = "peers")]

@@ -4,7 +4,7 @@ use clap::Parser;
 use inorder_chaos::sim::{Options, simulate};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> ExitCode {
     let summary = simulate(&Options::parse());

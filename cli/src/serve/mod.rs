@@ -64,7 +64,6 @@ fn status_of(command: Command) -> Result<u8> {
 }
 
 fn serve(server: impl AsyncFnOnce(Stop) -> Result<Ending>) -> Result<Ending> {
-    inorder_sidecar::heap::configure();
     logging::start();
     _ = (*inorder_sidecar::crypto_provider()).clone().install_default();
     // The other cores are for the disk's threads and the application. One thread alone wakes no other.

@@ -41,11 +41,8 @@ fn parse(token: &str) -> Option<[u64; 4]> {
             return None;
         }
         for byte in field {
-            // With no branch between figures and letters, which a seal mixes at random.
-            let digit = (byte & 15) + 9 * (byte >> 6);
-            if DIGITS.get(usize::from(digit)) != Some(byte) {
-                return None;
-            }
+            let digit =
+                char::from(*byte).to_digit(16).filter(|it| DIGITS[*it as usize] == *byte)?;
             *number = *number << 4 | u64::from(digit);
         }
     }

@@ -1,7 +1,6 @@
 //! The two kinds of sidecar process: a member or a proxy, on real ports and a real directory.
 
 mod gauges;
-pub mod heap;
 mod ports;
 mod probes;
 mod proxy;

@@ -9,7 +9,6 @@ use super::probes::{Probes, Serving};
 use super::{default_consumer, needs_tls, tcp};
 use crate::net::tls::{Role, Tls};
 use crate::node::proxy::Proxy;
-use crate::seam::ambient;
 
 pub struct ProxyOptions {
     /// HOST:PORT of any members' peer ports.
@@ -50,7 +49,6 @@ pub async fn run_proxy(
         Proxy::start(options.members, network, probes.metrics.clone(), default_consumer(), account);
     _ = probes.serving.set(Serving { router: router.clone(), replica: None });
     metrics.serve_http(probes.routes());
-    ambient::spawn(super::heap::keep_trimmed());
     let server = applications.serve_applications(api, probes, router.draining.clone())?;
 
     stop.await;

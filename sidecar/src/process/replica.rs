@@ -136,7 +136,6 @@ fn take_part(standing: &Standing, mode: &Mode, probes: &Probes) -> anyhow::Resul
             let (log, state) = (replica.host.log.clone(), replica.host.state.clone());
             ambient::spawn_blocking("scrub", async move { log.scrub() });
             ambient::spawn(async move { state.scrub().await });
-            ambient::spawn(crate::process::heap::keep_trimmed());
         }
         (Standing::Damaged(reason), Mode::Member { await_repair: true, .. }) => {
             tracing::error!("{}", Damaged(reason.clone()));

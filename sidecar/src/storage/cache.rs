@@ -158,8 +158,8 @@ impl Layers {
         let range = &SortKey::new(from)..&SortKey::new(to);
         let mut active = self.active.range(range.clone()).peekable();
         let mut frozen = self.frozen.range(range).peekable();
-        let cached = std::iter::from_fn(|| next_merged(&mut active, &mut frozen));
-        let mut cached = cached.map(|(key, value)| (key.key(), value)).peekable();
+        let merged = std::iter::from_fn(|| next_merged(&mut active, &mut frozen));
+        let mut cached = merged.map(|(key, value)| (key.key(), value)).peekable();
         let mut stored = self.db.scan(from, to);
         loop {
             let stored_key = stored.item().map(|(key, _)| key);

@@ -7,7 +7,7 @@
 use inorder_engine::Key;
 
 use super::sort_key::SortKey;
-use super::sorted_map::SortedMap;
+use super::sorted_map::{Place, SortedMap};
 
 const WINDOW_KEYS_MAX: usize = 4096;
 const REFILL_KEYS: usize = 256;
@@ -62,17 +62,9 @@ impl Default for Windows {
 impl Windows {
     pub fn front(&mut self, prefix: &[u8], limit: usize, source: impl Source) -> Vec<Key> {
         let start = SortKey::new(prefix);
-        if self.by_prefix.get(&start).is_none() {
-            if self.by_prefix.len() >= WINDOWS_MAX {
-                self.thin_out();
-            }
-            self.tags[usize::from(prefix[0])] = true;
-            let (keys, horizon) = (SortedMap::default(), Some(start.clone()));
-            let window = Window { prefix: prefix.into(), keys, horizon, removals: 0 };
-            self.by_prefix.insert(start.clone(), window);
-        }
+        let place = self.by_prefix.find(&start).unwrap_or_else(|_| self.open(prefix, start));
         let refill = self.unless_crowded(REFILL_KEYS);
-        let window = self.by_prefix.floor_mut(&start).expect("inserted above");
+        let window = self.by_prefix.at_mut(place);
         if window.keys.len() < limit {
             self.key_count += window.refill(refill.max(limit - window.keys.len()), &source);
         }
@@ -105,6 +97,17 @@ impl Windows {
         // Moving on now keeps the horizon ahead of the tombstones, however rarely the index is read.
         let added = if window.keys.is_empty() { window.refill(refill, &source) } else { 0 };
         self.key_count = self.key_count + added - 1;
+    }
+
+    fn open(&mut self, prefix: &[u8], start: SortKey) -> Place {
+        if self.by_prefix.len() >= WINDOWS_MAX {
+            self.thin_out();
+        }
+        self.tags[start.tag()] = true;
+        let (keys, horizon) = (SortedMap::default(), Some(start.clone()));
+        let window = Window { prefix: prefix.into(), keys, horizon, removals: 0 };
+        self.by_prefix.insert(start.clone(), window);
+        self.by_prefix.find(&start).ok().expect("it was just added")
     }
 
     fn thin_out(&mut self) {

@@ -1,0 +1,109 @@
+//! One queue in memory. A message is forgotten as it is delivered, and any lock is good.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use inorder_client::{v1, wire_duration};
+use inorder_proto::internal::v1::call::Command;
+use inorder_proto::internal::v1::query;
+use inorder_proto::internal::v1::reply::Kind as Reply;
+use inorder_proto::rpc::{Answered, Answers, Ask, EngineRpc};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tonic::{Request, Response, Status};
+
+use super::copies::Copies;
+use crate::systems::QUEUE;
+
+/// As long as one of inorder's.
+const LOCK: &str = "1-1-10000-0123456789abcdef";
+
+#[derive(Default)]
+struct Messages {
+    ready: VecDeque<v1::Message>,
+    unsettled: u64,
+}
+
+pub struct Queue {
+    copies: Arc<Copies>,
+    is_ordered: bool,
+    messages: Mutex<Messages>,
+    /// One for each ready message.
+    places: Semaphore,
+}
+
+impl Queue {
+    pub fn new(copies: Arc<Copies>, is_ordered: bool) -> Self {
+        Self { copies, is_ordered, messages: Mutex::default(), places: Semaphore::new(0) }
+    }
+
+    async fn call(&self, command: Command) -> Option<Reply> {
+        let reply = match &command {
+            Command::Send(send) => Reply::Send(self.send(&send.messages)),
+            Command::Receive(receive) => {
+                let mut claimed = 0;
+                if receive.wait.is_some() {
+                    self.places.acquire().await.ok()?.forget();
+                    claimed = 1;
+                }
+                Reply::Receive(v1::ReceiveResponse { deliveries: self.take(receive, claimed) })
+            }
+            Command::Settle(settle) => Reply::Settle(self.settle(settle)),
+            _ => return None,
+        };
+        self.copies.add(|log| command.encode(log)).await;
+        Some(reply)
+    }
+
+    /// A Receive that waits runs before the next write, and so shares it.
+    fn send(&self, sent: &[v1::Message]) -> v1::SendResponse {
+        let messages = &mut *self.messages.lock();
+        messages.ready.extend(sent.iter().cloned());
+        messages.unsettled += sent.len() as u64;
+        self.places.add_permits(sent.len());
+        let receipt = v1::Receipt { queue: QUEUE.into(), id: 1, ..Default::default() };
+        v1::SendResponse { receipts: vec![receipt; sent.len()] }
+    }
+
+    fn take(&self, receive: &v1::ReceiveRequest, claimed: usize) -> Vec<v1::Delivery> {
+        let wanted = receive.max_messages.max(1) as usize;
+        let count = claimed + self.places.forget_permits(wanted - claimed);
+        let delivery = |message| v1::Delivery {
+            queue: QUEUE.into(),
+            id: 1,
+            message: Some(message),
+            attempt: 1,
+            lock: LOCK.into(),
+            lock_duration: Some(wire_duration(Duration::from_secs(60))),
+            independent: !self.is_ordered,
+            ..Default::default()
+        };
+        self.messages.lock().ready.drain(..count).map(delivery).collect()
+    }
+
+    fn settle(&self, settle: &v1::SettleRequest) -> v1::SettleResponse {
+        self.messages.lock().unsettled -= settle.settlements.len() as u64;
+        let status = v1::settle_result::Status::Ok.into();
+        let result = v1::SettleResult { status, ..Default::default() };
+        v1::SettleResponse {
+            results: vec![result; settle.settlements.len()],
+            deliveries: settle.then_receive.as_ref().map_or(Vec::new(), |it| self.take(it, 0)),
+        }
+    }
+}
+
+impl Answers for Queue {
+    async fn answer<R: EngineRpc>(&self, request: Request<R>) -> Answered<R::Response> {
+        let reply = match request.into_inner().into_ask() {
+            Ask::Call(command) => self.call(command).await,
+            Ask::Query(query::Kind::Count(_)) => {
+                let total = self.messages.lock().unsettled;
+                Some(Reply::Count(v1::CountResponse { total, ..Default::default() }))
+            }
+            Ask::Query(_) => None,
+        };
+        let response = reply.and_then(R::response).ok_or_else(|| Status::unimplemented(R::METHOD));
+        response.map(Response::new)
+    }
+}
