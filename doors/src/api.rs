@@ -7,13 +7,11 @@ use bytes::{BufMut, Bytes};
 use http::Extensions;
 use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, Full};
+use inorder_proto::rpc::FRAME_HEAD_BYTES;
 use prost_reflect::{DescriptorPool, MethodDescriptor};
 use tonic::service::Routes;
 use tonic::{Code, Status};
 use tower::ServiceExt;
-
-/// A flag, then the message's length.
-const FRAME_HEAD_BYTES: usize = 5;
 
 pub static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(inorder_proto::FILE_DESCRIPTOR_SET)

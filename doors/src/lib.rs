@@ -12,34 +12,48 @@ mod plain;
 mod problem;
 pub mod sqs;
 
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use std::convert::Infallible;
+
+use axum::BoxError;
+use axum::body::HttpBody;
+use axum::extract::Request;
+use axum::middleware::from_fn;
+use axum::response::Response;
+use axum::routing::future::RouteFuture;
+use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{StatusCode, Version};
 use tonic::service::Routes;
-use tower::ServiceExt;
+use tower::{Service, service_fn};
 
-pub use api::{Api, Budget};
+pub use api::{Api, Budget, DESCRIPTORS};
 use problem::Problem;
 
 /// All that the applications' port serves: `grpc`, and the doors to `api`.
-pub fn beside(grpc: Routes, api: Api) -> Routes {
+pub fn beside<Body>(
+    grpc: Routes,
+    api: Api,
+) -> impl Service<
+    Request<Body>,
+    Response = Response,
+    Error = Infallible,
+    Future = RouteFuture<Infallible>,
+> + Clone
+where
+    Body: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
     let doors = plain::routes(&api).merge(connect::routes(&api, |_| true));
     let doors =
         doors.merge(sqs::routes(&api)).fallback(unknown).layer(from_fn(guard::keep_pages_out));
-    Router::new().fallback_service(doors).layer(from_fn_with_state(grpc, divert_grpc)).into()
+    let (mut grpc, mut doors) = (grpc.prepare().into_axum_router(), doors.with_state(()));
+    service_fn(move |request| if is_grpc(&request) { &mut grpc } else { &mut doors }.call(request))
 }
 
 /// Only over HTTP/2, which no browser speaks without TLS.
-async fn divert_grpc(State(grpc): State<Routes>, request: Request, next: Next) -> Response {
+fn is_grpc<Body>(request: &Request<Body>) -> bool {
     let kind = request.headers().get(CONTENT_TYPE);
-    let is_grpc = kind.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
-    match is_grpc && request.version() == Version::HTTP_2 {
-        true => grpc.oneshot(request).await.into_response(),
-        false => next.run(request).await,
-    }
+    request.version() == Version::HTTP_2
+        && kind.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
 }
 
 async fn unknown() -> Problem {

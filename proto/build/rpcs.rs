@@ -1,6 +1,6 @@
 //! Writes what `src/rpc.rs` includes: all that follows from an RPC's declaration.
 
-use heck::{ToSnakeCase, ToUpperCamelCase};
+use heck::ToUpperCamelCase;
 use prost_types::{DescriptorProto, FileDescriptorSet, MethodDescriptorProto};
 
 const APPLICATION_SERVICES: [&str; 3] = ["QueueService", "NotificationService", "CatalogService"];
@@ -103,19 +103,11 @@ impl Rpc<'_> {
             }}\n"
         )
     }
-
-    fn served(&self) -> String {
-        let ([request, response], name) = (self.types(), self.method.name().to_snake_case());
-        format!(
-            "async fn {name}(&self, request: Request<{request}>) -> Answered<{response}> {{
-                self.answer(request).await
-            }}\n"
-        )
-    }
 }
 
 pub fn generate(files: &FileDescriptorSet) -> String {
     let (protos, mut code, mut all) = (Protos(files), String::new(), Vec::new());
+    let mut methods = String::new();
     let public = files.file.iter().filter(|file| file.package() == "inorder.v1");
     for service in public.flat_map(|file| &file.service) {
         let (name, unary) =
@@ -124,12 +116,7 @@ pub fn generate(files: &FileDescriptorSet) -> String {
         code.extend(rpcs.iter().map(Rpc::described));
         if name != CLUSTER_SERVICE {
             code.extend(rpcs.iter().map(Rpc::routed));
-            let (module, methods) =
-                (name.to_snake_case(), String::from_iter(rpcs.iter().map(Rpc::served)));
-            code += &format!(
-                "#[tonic::async_trait]
-                impl<A: Answers> crate::v1::{module}_server::{name} for A {{ {methods} }}\n"
-            );
+            methods.extend(rpcs.iter().map(|rpc| format!("Method::of::<{}>(),", rpc.types()[0])));
         }
         all.extend(rpcs);
     }
@@ -140,7 +127,8 @@ pub fn generate(files: &FileDescriptorSet) -> String {
     let commands: String = open.clone().flat_map(|rpc| &rpc.command).map(pattern).collect();
     let queries: String = open.flat_map(|rpc| &rpc.query).map(pattern).collect();
     code + &format!(
-        "impl Command {{
+        "pub static ENGINE_METHODS: &[Method] = &[{methods}];
+        impl Command {{
             /// Empty if it has none.
             pub fn request_id(&self) -> &str {{ match self {{ {ids} _ => \"\" }} }}
             /// As against an administrator's.

@@ -1,7 +1,7 @@
 //! Each request of the public API, tied to its RPC. The build derives the implementations from the protos.
 
-use prost::Message;
-use tonic::{Request, Response, Status};
+use bytes::{BufMut, Bytes};
+use prost::{DecodeError, Message};
 
 use crate::internal::v1::call::Command;
 use crate::internal::v1::{query, reply};
@@ -20,20 +20,42 @@ pub enum Ask {
     Query(query::Kind),
 }
 
-pub trait EngineRpc: Rpc {
+trait EngineRpc: Rpc + Default {
     /// One that can be either is a query if it is a dry run.
     fn into_ask(self) -> Ask;
     fn response(reply: reply::Kind) -> Option<Self::Response>;
 }
 
-pub type Answered<T> = Result<Response<T>, Status>;
+/// What gRPC puts before a message: a flag for compression, then its length.
+pub const FRAME_HEAD_BYTES: usize = 5;
 
-/// Whatever implements this serves every service whose calls reach the engine.
-pub trait Answers: Send + Sync + 'static {
-    fn answer<R: EngineRpc>(
-        &self,
-        request: Request<R>,
-    ) -> impl Future<Output = Answered<R::Response>> + Send;
+pub fn framed(message: &impl Message) -> Vec<u8> {
+    let length = message.encoded_len();
+    let mut frame = Vec::with_capacity(FRAME_HEAD_BYTES + length);
+    frame.put_u8(0);
+    frame.put_u32(length as u32);
+    message.encode_raw(&mut frame);
+    frame
+}
+
+/// An RPC whose calls reach the engine, from its request's bytes to its response's.
+pub struct Method {
+    pub name: &'static str,
+    pub path: &'static str,
+    pub decode: fn(Bytes) -> Result<Ask, DecodeError>,
+    /// `None` for another RPC's reply.
+    pub frame: fn(reply::Kind) -> Option<Vec<u8>>,
+}
+
+impl Method {
+    const fn of<R: EngineRpc>() -> Self {
+        Self {
+            name: R::METHOD,
+            path: R::PATH,
+            decode: |request| R::decode(request).map(R::into_ask),
+            frame: |reply| R::response(reply).as_ref().map(framed),
+        }
+    }
 }
 
 include!(concat!(env!("OUT_DIR"), "/rpcs.rs"));

@@ -7,9 +7,9 @@ mod queue;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
-use inorder_client::v1::queue_service_server::QueueServiceServer;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
@@ -35,7 +35,7 @@ impl Node {
             println!("{}", listener.local_addr()?);
             return Ok(copies::follow(listener.accept()?.0, log)?);
         }
-        let queue = Queue::new(Copies::lead(log, &self.followers).await?, self.ordered);
+        let queue = Arc::new(Queue::new(Copies::lead(log, &self.followers).await?, self.ordered));
         let connections = TcpIncoming::bind(loopback)?.with_nodelay(Some(true));
         println!("{}", connections.local_addr()?);
         let server = Server::builder()
@@ -43,7 +43,7 @@ impl Node {
             .initial_connection_window_size(8 << 20)
             .max_frame_size(1 << 20)
             .max_concurrent_streams(65_536);
-        let service = QueueServiceServer::new(queue);
+        let service = tower::service_fn(move |request| queue::serve(queue.clone(), request));
         Ok(server.serve_with_incoming(service, connections).await?)
     }
 }

@@ -4,14 +4,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Request, Response};
+use http_body_util::{BodyExt, Full};
 use inorder_client::{v1, wire_duration};
 use inorder_proto::internal::v1::call::Command;
-use inorder_proto::internal::v1::query;
 use inorder_proto::internal::v1::reply::Kind as Reply;
-use inorder_proto::rpc::{Answered, Answers, Ask, EngineRpc};
+use inorder_proto::rpc::{Ask, ENGINE_METHODS, FRAME_HEAD_BYTES};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tonic::{Request, Response, Status};
+use tonic::Status;
+use tonic::body::Body;
+use tonic::metadata::GRPC_CONTENT_TYPE;
 
 use super::copies::Copies;
 use crate::systems::QUEUE;
@@ -93,17 +98,20 @@ impl Queue {
     }
 }
 
-impl Answers for Queue {
-    async fn answer<R: EngineRpc>(&self, request: Request<R>) -> Answered<R::Response> {
-        let reply = match request.into_inner().into_ask() {
-            Ask::Call(command) => self.call(command).await,
-            Ask::Query(query::Kind::Count(_)) => {
-                let total = self.messages.lock().unsettled;
-                Some(Reply::Count(v1::CountResponse { total, ..Default::default() }))
-            }
-            Ask::Query(_) => None,
-        };
-        let response = reply.and_then(R::response).ok_or_else(|| Status::unimplemented(R::METHOD));
-        response.map(Response::new)
-    }
+/// Reads and writes gRPC's frames itself, as inorder does.
+pub async fn serve(queue: Arc<Queue>, request: Request<Body>) -> anyhow::Result<Response<Body>> {
+    let method = ENGINE_METHODS.iter().find(|method| method.path == request.uri().path());
+    let method = method.context("there is no such RPC")?;
+    let message = request.into_body().collect().await?.to_bytes().slice(FRAME_HEAD_BYTES..);
+    let reply = match (method.decode)(message)? {
+        Ask::Call(command) => queue.call(command).await,
+        Ask::Query(_) => {
+            let total = queue.messages.lock().unsettled;
+            Some(Reply::Count(v1::CountResponse { total, ..Default::default() }))
+        }
+    };
+    let frame = reply.and_then(method.frame).context("the bare queue lacks this RPC")?;
+    let ok = HeaderMap::from_iter([(Status::GRPC_STATUS, 0.into())]);
+    let body = Full::from(frame).with_trailers(async { Some(Ok(ok)) });
+    Ok(Response::builder().header(CONTENT_TYPE, GRPC_CONTENT_TYPE).body(Body::new(body))?)
 }

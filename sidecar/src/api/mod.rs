@@ -6,17 +6,17 @@ mod cluster;
 mod queues;
 mod roles;
 mod screen;
+mod unary;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::middleware::from_fn_with_state;
 use inorder_doors::Api;
-use inorder_proto::v1::admin_service_server::AdminServiceServer;
-use inorder_proto::v1::catalog_service_server::CatalogServiceServer;
+use inorder_proto::rpc::ENGINE_METHODS;
 use inorder_proto::v1::cluster_service_server::ClusterServiceServer;
-use inorder_proto::v1::notification_service_server::NotificationServiceServer;
-use inorder_proto::v1::queue_service_server::QueueServiceServer;
+use tonic::Status;
 use tonic::service::Routes;
+use tower::service_fn;
 
 use self::budget::Budget;
 pub use self::cluster::{ClusterApi, found};
@@ -34,26 +34,27 @@ pub enum Kind {
 
 /// The public services.
 pub fn services(router: Arc<Router>, metrics: Arc<Metrics>, kind: Kind) -> Api {
-    // The budget has already refused what is too large, with a better message than tonic's.
-    const ANY_SIZE: usize = usize::MAX;
-    let budget = Budget::default();
-    let api = QueueApi { router, metrics, budget: budget.clone() };
-    let routes =
-        Routes::new(QueueServiceServer::new(api.clone()).max_decoding_message_size(ANY_SIZE))
-            .add_service(
-                NotificationServiceServer::new(api.clone()).max_decoding_message_size(ANY_SIZE),
-            )
-            .add_service(CatalogServiceServer::new(api.clone()).max_decoding_message_size(ANY_SIZE))
-            .add_service(AdminServiceServer::new(api).max_decoding_message_size(ANY_SIZE));
-    let routes =
-        routes.into_axum_router().route_layer(from_fn_with_state(budget.clone(), budget::admit));
-    let services = match kind {
+    let budget = Arc::new(Budget::default());
+    let api = Arc::new(QueueApi { router, metrics, budget: budget.clone() });
+    let (mut routes, role) = match kind {
         Kind::Member(cluster) => {
-            Routes::from(routes).add_service(ClusterServiceServer::new(*cluster))
+            (Routes::new(ClusterServiceServer::new(*cluster)).into_axum_router(), None)
         }
-        Kind::Proxy(role) => {
-            Routes::from(routes.layer(from_fn_with_state(role, roles::refuse_administration)))
-        }
+        Kind::Proxy(role) => (roles::refusing_administration(role.clone()), Some(role)),
     };
-    Api { services, budget: Arc::new(budget) }
+    for method in ENGINE_METHODS {
+        if role.as_ref().is_some_and(|role| !roles::may_call(role, method.path)) {
+            continue;
+        }
+        let api = api.clone();
+        let serve = service_fn(move |request| {
+            let api = api.clone();
+            async move {
+                let response = api.serve(method, request).await;
+                Ok::<_, Infallible>(response.unwrap_or_else(Status::into_http))
+            }
+        });
+        routes = routes.route_service(method.path, serve);
+    }
+    Api { services: routes.into(), budget }
 }

@@ -1,8 +1,10 @@
 //! Which role may call what.
 
-use axum::extract::{Request, State};
+use axum::Router;
+use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
+use http::Uri;
 use tonic::Status;
 use tonic::transport::server::TlsConnectInfo;
 
@@ -14,7 +16,7 @@ fn service_and_method(path: &str) -> (&str, &str) {
     path.trim_start_matches('/').split_once('/').unwrap_or_default()
 }
 
-fn may_call(role: &Role, path: &str) -> bool {
+pub fn may_call(role: &Role, path: &str) -> bool {
     match service_and_method(path) {
         ("inorder.v1.QueueService" | "inorder.v1.NotificationService", _) => true,
         ("inorder.v1.CatalogService", _) => true,
@@ -46,17 +48,14 @@ pub async fn check_role(mut request: Request, next: Next) -> Response {
     Status::from(refusals::denied(message)).into_http()
 }
 
-/// For a proxy, which has that role.
-pub async fn refuse_administration(
-    State(role): State<Role>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let path = request.uri().path();
-    if path.starts_with("/inorder.v1.") && !may_call(&role, path) {
-        let message = "a proxy serves the application API only; make admin calls on a replica's port 7400, \
-                       for example with `kubectl exec` or `kubectl port-forward`";
-        return Status::from(refusals::denied(message)).into_http();
-    }
-    next.run(request).await
+/// What a proxy with this role answers to the calls that it does not serve.
+pub fn refusing_administration(role: Role) -> Router {
+    const REASON: &str = "a proxy serves the application API only; make admin calls on a replica's port 7400, \
+        for example with `kubectl exec` or `kubectl port-forward`";
+    Router::new().fallback(async move |uri: Uri| -> Response {
+        match uri.path().starts_with("/inorder.v1.") && !may_call(&role, uri.path()) {
+            true => Status::from(refusals::denied(REASON)).into_http(),
+            false => Status::unimplemented("").into_http(),
+        }
+    })
 }

@@ -7,26 +7,21 @@
 //! An empty item takes two bytes on the wire and a hundred times that decoded, so items are counted first.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
+use inorder_doors::DESCRIPTORS;
 use inorder_proto::features::UPGRADE_PENDING;
 use inorder_proto::internal::v1::Refusal;
 use inorder_proto::limits::{
     GRANT_NAMES_MAX, GRANTS_MAX, REQUEST_ITEMS_MAX, STEPS_MAX, WORKFLOWS_MAX,
 };
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
-use prost_reflect::{DescriptorPool, FieldDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 use tonic::Code;
 
 use crate::reporting::refusals;
 
 /// A smaller request decodes to little, whatever it holds.
 const SMALL_BYTES: usize = 64 << 10;
-
-static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    DescriptorPool::decode(inorder_proto::FILE_DESCRIPTOR_SET)
-        .expect("the descriptors were compiled")
-});
 
 pub struct Screen {
     request: MessageDescriptor,
@@ -44,7 +39,7 @@ impl Screen {
         if !refuses_unknown_fields && length <= SMALL_BYTES {
             return None;
         }
-        let request = API.get_message_by_name(&format!("inorder.v1.{method}Request"))?;
+        let request = DESCRIPTORS.get_message_by_name(&format!("inorder.v1.{method}Request"))?;
         Some(Self { request, refuses_unknown_fields, items: BTreeMap::new() })
     }
 

@@ -68,10 +68,9 @@ impl Port {
             .add_service(reflection().build_v1alpha()?);
         let connections =
             self.connections(descriptors::for_applications()).map(Ok::<_, std::io::Error>);
-        let server = server()
-            .accept_http1(true)
-            .add_routes(inorder_doors::beside(grpc, api))
-            .serve_with_incoming_shutdown(connections, stop.cancelled_owned());
+        let (served, stop) = (inorder_doors::beside(grpc, api), stop.cancelled_owned());
+        let server =
+            server().accept_http1(true).serve_with_incoming_shutdown(served, connections, stop);
         Ok(spawn(async move {
             tokio::select! {
                 biased;
