@@ -273,11 +273,11 @@ impl RaftStateMachine<Types> for Machine {
         while let Some((entry, responder)) = entries.try_next().await? {
             let replies = if responder.is_some() { Replies::Wanted } else { Replies::Skipped };
             let applied = self.apply_entry(entry, replies).await;
-            match responder {
-                Some(responder) => responder.send(applied),
-                // A long replay must not keep heartbeats off this thread.
-                None => tokio::task::yield_now().await,
+            if let Some(responder) = responder {
+                responder.send(applied);
             }
+            // Its replies, heartbeats and the next appends must not wait for all that is committed.
+            tokio::task::yield_now().await;
         }
         Ok(())
     }
