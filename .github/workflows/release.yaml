@@ -31,8 +31,8 @@ jobs:
       - name: Build and push this architecture's image
         run: |
           image=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-${{ matrix.arch }}
-          docker build --tag "$image" .
-          docker build --target archive --output target/dist .
+          docker build --build-arg PROFILE=published --tag "$image" .
+          docker build --build-arg PROFILE=published --target archive --output target/dist .
           test "$(docker run --rm "$image" --version)" = "inorder ${GITHUB_REF_NAME#v}"
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker push "$image"

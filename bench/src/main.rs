@@ -43,7 +43,7 @@ struct Options {
     /// How many messages W5 stores. The studies' sizes follow it.
     #[arg(long, default_value_t = 1_000_000)]
     backlog: u64,
-    #[arg(long, default_value = "target/release/inorder")]
+    #[arg(long, default_value = "target/published/inorder")]
     binary: PathBuf,
     /// The binary of inorder-0.1, which is left out without one.
     #[arg(long)]
