@@ -23,6 +23,8 @@ use crate::systems::QUEUE;
 
 /// As long as one of inorder's.
 const LOCK: &str = "1-1-10000-0123456789abcdef";
+/// Clients take no reply of over 4 MiB.
+const REPLY_BODIES_BYTES_MAX: usize = 3 << 20;
 
 #[derive(Default)]
 struct Messages {
@@ -72,7 +74,9 @@ impl Queue {
     }
 
     fn take(&self, receive: &v1::ReceiveRequest, claimed: usize) -> Vec<v1::Delivery> {
-        let wanted = receive.max_messages.max(1) as usize;
+        let ready = &mut self.messages.lock().ready;
+        let fitting = REPLY_BODIES_BYTES_MAX / ready.front().map_or(1, |it| it.body.len());
+        let wanted = fitting.min(receive.max_messages.max(1) as usize);
         let count = claimed + self.places.forget_permits(wanted - claimed);
         let delivery = |message| v1::Delivery {
             queue: QUEUE.into(),
@@ -84,7 +88,7 @@ impl Queue {
             independent: !self.is_ordered,
             ..Default::default()
         };
-        self.messages.lock().ready.drain(..count).map(delivery).collect()
+        ready.drain(..count).map(delivery).collect()
     }
 
     fn settle(&self, settle: &v1::SettleRequest) -> v1::SettleResponse {

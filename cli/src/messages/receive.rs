@@ -85,7 +85,7 @@ impl Receive {
         let wait = if self.follow { Duration::MAX } else { self.wait.unwrap_or_default() };
         match receiver.take(queue, wanted, wait).await? {
             Ending::Stopped if self.follow => Ok(()),
-            ending => ending.into_result(&format!("{queue} has no message ready")),
+            ending => ending.into_result(&format!("{queue} has no message ready, or is paused")),
         }
     }
 }
