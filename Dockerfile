@@ -12,9 +12,10 @@ WORKDIR /src
 COPY . .
 ARG PROFILE=release
 ARG CARGO_PROFILE_DEV_OPT_LEVEL=0
-RUN --mount=type=cache,id=inorder,target=/cache,sharing=locked \
-    --mount=type=cache,id=inorder-crates,target=/usr/local/cargo/registry,sharing=locked \
-    tools/in-container image /out
+# One build uses the caches at a time. With `sharing=locked`, buildah's second such step waits for ever.
+RUN --mount=type=cache,id=inorder,target=/cache \
+    --mount=type=cache,id=inorder-crates,target=/usr/local/cargo/registry \
+    flock /cache tools/in-container image /out
 
 FROM build AS build-archive
 RUN tools/archive /out/usr/local/bin/inorder /archive
@@ -26,9 +27,9 @@ COPY --from=build-archive /archive/ /
 FROM build AS build-worker
 ARG PROFILE=release
 ARG CARGO_PROFILE_DEV_OPT_LEVEL=0
-RUN --mount=type=cache,id=inorder,target=/cache,sharing=locked \
-    --mount=type=cache,id=inorder-crates,target=/usr/local/cargo/registry,sharing=locked \
-    tools/in-container worker /worker
+RUN --mount=type=cache,id=inorder,target=/cache \
+    --mount=type=cache,id=inorder-crates,target=/usr/local/cargo/registry \
+    flock /cache tools/in-container worker /worker
 
 FROM scratch AS image
 COPY --from=build /out/ /

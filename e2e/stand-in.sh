@@ -53,11 +53,14 @@ use_stand_in() {
   done
 }
 
-# Keeps the layers of the last build, for the next, and removes those of earlier ones.
+# Keeps the layers of the last build, for the next, and removes those of earlier ones. Those that a
+# container holds stay: it is another build's, which is running or was killed.
 prune_stand_in() {
   local label
   build_target build-worker localhost/inorder-stand-in:last "${STAND_IN[@]}" --quiet >/dev/null
   for label in "$STAND_IN_LABEL" org.opencontainers.image.title=inorder; do
-    buildah images --quiet --filter dangling=true --filter "label=$label" | xargs -r buildah rmi >/dev/null
+    buildah images --quiet --no-trunc --filter dangling=true --filter "label=$label" | cut -d: -f2 | sort |
+      comm -23 - <(buildah containers --notruncate --format '{{.ImageID}}' | sort) |
+      xargs -r buildah rmi >/dev/null
   done
 }
