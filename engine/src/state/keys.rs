@@ -98,6 +98,11 @@ fn of_queue(tag: Tag, queue: u64) -> Key {
     Key::from_slice(&bytes[1..])
 }
 
+/// Put together in a register. Bytes that are stored in pieces are slow to load as a word.
+fn of_queue_and(tag: Tag, queue: u64, byte: u8) -> Key {
+    Key::from_slice(&((tag as u64) << 56 | queue << 8 | u64::from(byte)).to_be_bytes())
+}
+
 fn of_message(tag: Tag, queue: u64, id: u64) -> Key {
     let mut bytes = [0; 24];
     let number = u128::from((tag as u64) << 48 | queue) << 64 | u128::from(id);
@@ -113,7 +118,11 @@ pub fn with(mut key: Key, rest: &[u8]) -> Key {
 
 /// An entry of the index at `prefix`, which is sorted by `rank`: a position or a time.
 pub fn entry(prefix: Key, rank: u64, id: u64) -> Key {
-    with(prefix, &(u128::from(rank) << 64 | u128::from(id)).to_be_bytes())
+    let words = [rank, id].map(u64::to_be_bytes);
+    match prefix[..].try_into() {
+        Ok(word) => Key::from_slice([word, words[0], words[1]].as_flattened()),
+        Err(_) => with(prefix, words.as_flattened()),
+    }
 }
 
 /// The same for a group.
@@ -227,7 +236,7 @@ pub fn all_ready(queue: u64) -> Key {
 
 /// Ready messages that have no group, by position. Outside workflows the step is empty.
 pub fn ready(queue: u64, step: &str) -> Key {
-    with(with(all_ready(queue), &[step.len() as u8]), step.as_bytes())
+    with(of_queue_and(Tag::Ready, queue, step.len() as u8), step.as_bytes())
 }
 
 /// Ready suspects, by when they became ready. No step's length is 0xFF.
@@ -248,7 +257,7 @@ pub fn group(queue: u64, group: &str) -> Key {
 
 /// The groups that have messages ready at a step and may go on, by turn.
 pub fn turns(queue: u64, step: &str) -> Key {
-    with(with(of_queue(Tag::Turn, queue), &[step.len() as u8]), step.as_bytes())
+    with(of_queue_and(Tag::Turn, queue, step.len() as u8), step.as_bytes())
 }
 
 /// The messages that have a term, by id alone, as in [`messages`].
@@ -295,7 +304,7 @@ pub fn holder(holder: u64) -> Key {
 }
 
 pub fn timeline(queue: u64, timeline: Timeline) -> Key {
-    with(of_queue(Tag::Timeline, queue), &[timeline as u8])
+    of_queue_and(Tag::Timeline, queue, timeline as u8)
 }
 
 /// By position: messages that are neither ready, waiting, nor at the head of a run.

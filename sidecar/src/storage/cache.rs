@@ -5,14 +5,13 @@
 //! then the frozen one that is being written, then RocksDB.
 
 use std::cell::RefCell;
-use std::iter::Peekable;
-use std::ops::ControlFlow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use inorder_engine::{Key, Store};
 
-use super::generation::{Generation, Record};
+use super::generation::{Generation, Record, merged};
 use super::read_ahead::ReadAhead;
 use super::sort_key::SortKey;
 use super::sorted_map::SortedMap;
@@ -27,6 +26,7 @@ struct Layers {
 
 pub struct Cache {
     layers: Layers,
+    /// Of the layers below the active generation, less what that has deleted.
     windows: RefCell<Windows>,
     /// From RocksDB, where only a frozen generation's keys change.
     read_ahead: RefCell<ReadAhead>,
@@ -57,6 +57,8 @@ impl Cache {
     pub fn freeze(&mut self) -> Arc<Generation> {
         assert!(!self.has_frozen(), "one generation is written at a time");
         self.layers.frozen = Arc::new(std::mem::take(&mut self.layers.active));
+        let added = self.layers.frozen.records().filter(|(_, value)| value.is_some());
+        added.for_each(|(key, _)| self.windows.get_mut().added(key));
         self.layers.frozen.clone()
     }
 
@@ -69,14 +71,7 @@ impl Cache {
     /// `None` unless a generation has the key.
     fn held(&self, key: &[u8]) -> Option<Option<Bytes>> {
         let (Layers { active, frozen, .. }, key) = (&self.layers, SortKey::new(key));
-        active.get(&key).or_else(|| frozen.get(&key)).cloned()
-    }
-
-    fn set(&mut self, key: Key, value: Bytes, is_known_absent: bool) {
-        let sorted = SortKey::new(&key);
-        if !self.layers.active.set(&sorted, Some(value), is_known_absent) {
-            self.windows.get_mut().added(&key, sorted);
-        }
+        active.get(&key).or_else(|| frozen.get(&key)).map(Option::<&_>::cloned)
     }
 }
 
@@ -101,99 +96,79 @@ impl Store for Cache {
     }
 
     fn insert(&mut self, key: Key, value: Bytes) {
-        self.set(key, value, true);
+        self.layers.active.set(SortKey::new(&key), value, true);
     }
 
     fn put(&mut self, key: Key, value: Bytes) {
-        self.set(key, value, false);
+        self.layers.active.set(SortKey::new(&key), value, false);
     }
 
     fn delete(&mut self, key: &[u8]) {
-        let sorted = SortKey::new(key);
-        self.layers.active.set(&sorted, None, false);
-        let source = |prefix: &[u8], from: &[u8], limit| self.layers.keys(prefix, from, limit);
-        self.windows.get_mut().removed(key, &sorted, source);
+        let key = SortKey::new(key);
+        if self.layers.active.delete(&key) {
+            self.windows
+                .get_mut()
+                .removed(&key, |range, limit| self.layers.older_keys(range, limit));
+        }
     }
 
     fn front(&self, prefix: &[u8], limit: usize) -> Vec<Key> {
+        let range = &SortKey::new(prefix)..&SortKey::new(&prefix_end(prefix));
         let mut windows = self.windows.borrow_mut();
-        windows.front(prefix, limit, |prefix, from, limit| self.layers.keys(prefix, from, limit))
+        let source = |range: Range<&_>, limit| self.layers.older_keys(range, limit);
+        let older = windows.front(range.clone(), limit, source).map(|key| (key, None));
+        let all = merged(self.layers.active.values(range), older);
+        all.take(limit).map(|(key, _)| key.key()).collect()
     }
 
     fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Key, Bytes)> {
-        self.layers
-            .collect(from, to, limit, |key, value| (key.into(), Bytes::copy_from_slice(value)))
+        let range = &SortKey::new(from)..&SortKey::new(to);
+        let entry = |key: &[u8], value: &[u8]| (key.into(), Bytes::copy_from_slice(value));
+        self.layers.collect(self.layers.active.range(range.clone()), range, limit, entry)
     }
 }
 
 impl Layers {
-    fn keys(&self, prefix: &[u8], from: &[u8], limit: usize) -> Vec<Key> {
-        self.collect(from, &prefix_end(prefix), limit, |key, _| key.into())
+    fn older_keys(&self, range: Range<&SortKey>, limit: usize) -> Vec<SortKey> {
+        self.collect(self.active.tombstones(range.clone()), range, limit, |key, _| {
+            SortKey::new(key)
+        })
     }
 
-    fn collect<T>(
-        &self,
-        from: &[u8],
-        to: &[u8],
+    /// Merges `top` and the lower layers in key order; the upper one wins.
+    fn collect<'a, T>(
+        &'a self,
+        top: impl Iterator<Item = Record<'a>>,
+        range: Range<&'a SortKey>,
         limit: usize,
         item: impl Fn(&[u8], &[u8]) -> T,
     ) -> Vec<T> {
         let mut items = Vec::new();
-        if from < to && limit > 0 {
-            self.visit(from, to, |key, value| {
-                items.push(item(key, value));
-                if items.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            });
+        if range.is_empty() || limit == 0 {
+            return items;
         }
-        items
-    }
-
-    /// Merges the layers in key order; the upper one wins.
-    fn visit(
-        &self,
-        from: &[u8],
-        to: &[u8],
-        mut visit: impl FnMut(&[u8], &[u8]) -> ControlFlow<()>,
-    ) {
-        let range = &SortKey::new(from)..&SortKey::new(to);
-        let mut active = self.active.range(range.clone()).peekable();
-        let mut frozen = self.frozen.range(range).peekable();
-        let merged = std::iter::from_fn(|| next_merged(&mut active, &mut frozen));
-        let mut cached = merged.map(|(key, value)| (key.key(), value)).peekable();
-        let mut stored = self.db.scan(from, to);
-        loop {
+        let (from, to) = (range.start.key(), range.end.key());
+        let cached = merged(top, self.frozen.range(range));
+        let mut cached = cached.map(|(key, value)| (key.key(), value)).peekable();
+        let mut stored = self.db.scan(&from, &to);
+        while items.len() < limit {
             let stored_key = stored.item().map(|(key, _)| key);
             let before_stored =
                 |(key, _): &(Key, _)| stored_key.is_none_or(|stored| key[..] <= *stored);
-            let flow = if let Some((key, value)) = cached.next_if(before_stored) {
+            if let Some((key, value)) = cached.next_if(before_stored) {
                 if stored_key == Some(&key) {
                     stored.advance();
                 }
-                value.map_or(ControlFlow::Continue(()), |value| visit(&key, value))
+                items.extend(value.map(|value| item(&key, value)));
             } else if let Some((key, value)) = stored.item() {
-                let flow = visit(key, value);
+                items.push(item(key, value));
                 stored.advance();
-                flow
             } else {
-                return;
-            };
-            if flow.is_break() {
-                return;
+                break;
             }
         }
+        items
     }
-}
-
-fn next_merged<'a>(
-    upper: &mut Peekable<impl Iterator<Item = Record<'a>>>,
-    lower: &mut Peekable<impl Iterator<Item = Record<'a>>>,
-) -> Option<Record<'a>> {
-    let Some((key, _)) = upper.peek() else { return lower.next() };
-    if let Some(earlier) = lower.next_if(|(lower_key, _)| lower_key < key) {
-        return Some(earlier);
-    }
-    lower.next_if(|(lower_key, _)| lower_key == key);
-    upper.next()
 }
 
 /// The first key after all that start with `prefix`. No engine key starts with 0xFF.

@@ -4,7 +4,7 @@
 //! tombstones on each seek. A window holds all of an index's keys below its horizon, so reading
 //! resumes at the horizon, and an index that fits in its window is never read from disk at all.
 
-use inorder_engine::Key;
+use std::ops::Range;
 
 use super::sort_key::SortKey;
 use super::sorted_map::{Place, SortedMap};
@@ -18,12 +18,13 @@ const WINDOWS_MAX: usize = 50_000;
 /// How many windows stay when there are too many: those that the most keys have passed through.
 const WINDOWS_KEPT: usize = WINDOWS_MAX / 10;
 
-/// Lists up to `limit` keys under a prefix, starting at a key: `(prefix, from, limit)`.
-pub trait Source: Fn(&[u8], &[u8], usize) -> Vec<Key> {}
-impl<F: Fn(&[u8], &[u8], usize) -> Vec<Key>> Source for F {}
+/// Lists the first so many keys in a range.
+pub trait Source: Fn(Range<&SortKey>, usize) -> Vec<SortKey> {}
+impl<F: Fn(Range<&SortKey>, usize) -> Vec<SortKey>> Source for F {}
 
 struct Window {
-    prefix: Key,
+    /// The first key after the index.
+    end: SortKey,
     keys: SortedMap<()>,
     /// `None`: the window holds the whole index.
     horizon: Option<SortKey>,
@@ -35,12 +36,12 @@ impl Window {
     /// Returns how many keys it added.
     fn refill(&mut self, wanted: usize, source: &impl Source) -> usize {
         let Some(horizon) = self.horizon.take() else { return 0 };
-        let mut found = source(&self.prefix, &horizon.key(), wanted + 1);
+        let mut found = source(&horizon..&self.end, wanted + 1);
         if found.len() > wanted {
-            self.horizon = found.pop().as_deref().map(SortKey::new);
+            self.horizon = found.pop();
         }
         let added = found.len();
-        found.iter().for_each(|key| self.keys.insert(SortKey::new(key), ()));
+        found.into_iter().for_each(|key| self.keys.insert(key, ()));
         added
     }
 }
@@ -60,25 +61,30 @@ impl Default for Windows {
 }
 
 impl Windows {
-    pub fn front(&mut self, prefix: &[u8], limit: usize, source: impl Source) -> Vec<Key> {
-        let start = SortKey::new(prefix);
-        let place = self.by_prefix.find(&start).unwrap_or_else(|_| self.open(prefix, start));
+    /// At least `limit` of an index's first keys, if it has as many.
+    pub fn front<S: Source>(
+        &mut self,
+        index: Range<&SortKey>,
+        limit: usize,
+        source: S,
+    ) -> impl Iterator<Item = &SortKey> + use<'_, S> {
+        let place = self.by_prefix.find(index.start).unwrap_or_else(|_| self.open(index));
         let refill = self.unless_crowded(REFILL_KEYS);
         let window = self.by_prefix.at_mut(place);
         if window.keys.len() < limit {
             self.key_count += window.refill(refill.max(limit - window.keys.len()), &source);
         }
-        window.keys.iter().take(limit).map(|(key, ())| key.key()).collect()
+        window.keys.iter().map(|(key, ())| key)
     }
 
-    pub fn added(&mut self, key: &[u8], sorted: SortKey) {
+    pub fn added(&mut self, key: &SortKey) {
         let keys_max = self.unless_crowded(WINDOW_KEYS_MAX);
-        let Some(window) = self.window_of(key, &sorted) else { return };
-        if window.horizon.as_ref().is_some_and(|horizon| sorted >= *horizon) {
+        let Some(window) = self.window_of(key) else { return };
+        if window.horizon.as_ref().is_some_and(|horizon| key >= horizon) {
             return;
         }
         let before = window.keys.len();
-        window.keys.insert(sorted, ());
+        window.keys.insert(key.clone(), ());
         while window.keys.len() > keys_max {
             window.horizon = window.keys.pop_last().map(|(key, ())| key);
         }
@@ -87,10 +93,10 @@ impl Windows {
     }
 
     /// Call it after the key is gone from `source`.
-    pub fn removed(&mut self, key: &[u8], sorted: &SortKey, source: impl Source) {
+    pub fn removed(&mut self, key: &SortKey, source: impl Source) {
         let refill = self.unless_crowded(REFILL_KEYS);
-        let Some(window) = self.window_of(key, sorted) else { return };
-        if window.keys.remove(sorted).is_none() {
+        let Some(window) = self.window_of(key) else { return };
+        if window.keys.remove(key).is_none() {
             return;
         }
         window.removals += 1;
@@ -99,15 +105,15 @@ impl Windows {
         self.key_count = self.key_count + added - 1;
     }
 
-    fn open(&mut self, prefix: &[u8], start: SortKey) -> Place {
+    fn open(&mut self, Range { start, end }: Range<&SortKey>) -> Place {
         if self.by_prefix.len() >= WINDOWS_MAX {
             self.thin_out();
         }
         self.tags[start.tag()] = true;
         let (keys, horizon) = (SortedMap::default(), Some(start.clone()));
-        let window = Window { prefix: prefix.into(), keys, horizon, removals: 0 };
+        let window = Window { end: end.clone(), keys, horizon, removals: 0 };
         self.by_prefix.insert(start.clone(), window);
-        self.by_prefix.find(&start).ok().expect("it was just added")
+        self.by_prefix.find(start).ok().expect("it was just added")
     }
 
     fn thin_out(&mut self) {
@@ -121,11 +127,11 @@ impl Windows {
         if self.key_count > ALL_KEYS_MAX { CROWDED_WINDOW_KEYS } else { keys }
     }
 
-    fn window_of(&mut self, key: &[u8], sorted: &SortKey) -> Option<&mut Window> {
-        if !self.tags[sorted.tag()] {
+    fn window_of(&mut self, key: &SortKey) -> Option<&mut Window> {
+        if !self.tags[key.tag()] {
             return None;
         }
-        let below = self.by_prefix.floor_mut(sorted)?;
-        key.starts_with(&below.prefix).then_some(below)
+        let below = self.by_prefix.floor_mut(key)?;
+        (*key < below.end).then_some(below)
     }
 }
