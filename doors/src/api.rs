@@ -7,7 +7,7 @@ use bytes::{BufMut, Bytes};
 use http::Extensions;
 use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, Full};
-use inorder_proto::rpc::FRAME_HEAD_BYTES;
+use inorder_proto::rpc::{FRAME_HEAD_BYTES, framed};
 use prost_reflect::{DescriptorPool, MethodDescriptor};
 use tonic::service::Routes;
 use tonic::{Code, Status};
@@ -46,9 +46,9 @@ impl Api {
         connection: &Extensions,
         request: impl prost::Message,
     ) -> Result<Reply, Status> {
-        let encoded = request.encode_to_vec().into();
+        let frame = framed(&request);
         drop(request);
-        let reply = self.call(&METHODS[method], connection, encoded).await?;
+        let reply = self.exchange(&METHODS[method], connection, frame).await?;
         Reply::decode(reply).map_err(|error| Status::internal(error.to_string()))
     }
 
@@ -63,6 +63,15 @@ impl Api {
         frame.put_u8(0);
         frame.put_u32(request.len() as u32);
         frame.put(request);
+        self.exchange(method, connection, frame).await
+    }
+
+    async fn exchange(
+        &self,
+        method: &MethodDescriptor,
+        connection: &Extensions,
+        frame: Vec<u8>,
+    ) -> Result<Bytes, Status> {
         let path = format!("/{}/{}", method.parent_service().full_name(), method.name());
         let call = http::Request::post(path).header(CONTENT_TYPE, "application/grpc");
         let mut call = call.body(Full::from(frame)).expect("protobuf names are fit for a path");

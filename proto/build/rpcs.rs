@@ -7,12 +7,15 @@ const APPLICATION_SERVICES: [&str; 3] = ["QueueService", "NotificationService", 
 /// Its calls do not reach the engine.
 const CLUSTER_SERVICE: &str = "ClusterService";
 
-/// Rare and large, by message, oneof and field. Every call is copied many times at the size of the largest.
-pub const BOXED: [[&str; 3]; 4] = [
+/// By message, oneof and field. A call and its reply are moved many times, at the size of the largest variant.
+pub const BOXED: [[&str; 3]; 7] = [
     ["Call", "command", "change_queue"],
     ["Reply", "kind", "get"],
     ["Reply", "kind", "explain"],
     ["Reply", "kind", "list_queues"],
+    ["Task", "kind", "call"],
+    ["Task", "kind", "query"],
+    ["Outcome", "kind", "cluster"],
 ];
 
 fn is_boxed(holder: &str, variant: &str) -> bool {

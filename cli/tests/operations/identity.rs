@@ -83,16 +83,16 @@ async fn a_proxys_certificate_cannot_forward_an_admin_call() {
     let pause =
         internal::call::Command::SetPaused(SetPausedRequest { queue: String::new(), paused: true });
     let kinds = [
-        task::Kind::Call(internal::Call {
+        task::Kind::Call(Box::new(internal::Call {
             session: 1,
             sequence: 1,
             command: Some(pause),
             ..Default::default()
-        }),
-        task::Kind::Query(internal::Query {
+        })),
+        task::Kind::Query(Box::new(internal::Query {
             kind: Some(query::Kind::ListEntries(Default::default())),
             caller: None,
-        }),
+        })),
         task::Kind::RemoveMember(Default::default()),
     ];
     assert_eq!(refusals_of(channel, kinds.into()).await, ["ROLE_DENIED"; 3]);
@@ -147,8 +147,8 @@ async fn a_proxy_cannot_name_its_own_caller() {
     cluster.apply(&inorder_testkit::queueset(GRANTS)).await;
     let count = Some(query::Kind::Count(CountRequest { queue: "jobs".into() }));
     let claims = [None, internal::Account::from_uri(CART)];
-    let kinds =
-        claims.map(|caller| task::Kind::Query(internal::Query { kind: count.clone(), caller }));
+    let kinds = claims
+        .map(|caller| task::Kind::Query(internal::Query { kind: count.clone(), caller }.into()));
     let channel = dial_as(&cluster, &*cluster.leader().await, "inorder-account:web/other");
     assert_eq!(refusals_of(channel.clone(), kinds.into()).await, ["ACCESS_DENIED"; 2]);
     assert_eq!(

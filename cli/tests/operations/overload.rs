@@ -87,7 +87,7 @@ async fn gets_that_their_callers_have_left_do_not_fill_the_link_to_the_leader() 
     let id = node.client().send("jobs", "never finished").await.unwrap().id;
     let get = move |tag, wait_micros| {
         let kind = Some(query::Kind::Get(GetRequest { queue: "jobs".into(), id, wait: None }));
-        let kind = Some(task::Kind::Query(Query { kind, caller: None }));
+        let kind = Some(task::Kind::Query(Query { kind, caller: None }.into()));
         ForwardRequest { tag, task: Some(Task { kind, wait_micros, repeat: false }) }
     };
     // As a proxy would send them, with one last that does not wait.

@@ -105,7 +105,7 @@ impl ClusterApi {
 
     async fn cluster(&self) -> Result<GetClusterResponse, Refusal> {
         match self.router.cluster_task(task::Kind::GetCluster(GetClusterRequest {})).await? {
-            outcome::Kind::Cluster(cluster) => Ok(cluster),
+            outcome::Kind::Cluster(cluster) => Ok(*cluster),
             _ => Err(refusals::unexpected_outcome()),
         }
     }

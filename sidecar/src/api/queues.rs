@@ -33,7 +33,7 @@ impl QueueApi {
         let caller = Caller::of(request.extensions()).cloned().unwrap_or_default();
         let admit = |length| self.budget.charge_request(method.name, length);
         let (request, _charge) = unary::read(request, admit).await?;
-        Screen::of(method.path, request.len()).map_or(Ok(()), |screen| screen.check(&request))?;
+        Screen::of(method, request.len()).map_or(Ok(()), |screen| screen.check(&request))?;
         let ask = (method.decode)(request).map_err(|error| Status::internal(error.to_string()))?;
         let started = Instant::now();
         let reply = self.ask(ask, account, &caller).await;

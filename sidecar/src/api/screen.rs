@@ -14,6 +14,7 @@ use inorder_proto::internal::v1::Refusal;
 use inorder_proto::limits::{
     GRANT_NAMES_MAX, GRANTS_MAX, REQUEST_ITEMS_MAX, STEPS_MAX, WORKFLOWS_MAX,
 };
+use inorder_proto::rpc::Method;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 use tonic::Code;
@@ -31,15 +32,14 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// `None` if a request of this size to this path needs no look.
-    pub fn of(path: &str, length: usize) -> Option<Self> {
-        let (service, method) = path.rsplit_once('/')?;
-        let refuses_unknown_fields = service == "/inorder.v1.AdminService"
-            || ["Cancel", "ChangeQueue", "Find"].contains(&method);
+    /// `None` if a request of this size needs no look.
+    pub fn of(&Method { name, path, .. }: &Method, length: usize) -> Option<Self> {
+        let refuses_unknown_fields = path.starts_with("/inorder.v1.AdminService/")
+            || ["Cancel", "ChangeQueue", "Find"].contains(&name);
         if !refuses_unknown_fields && length <= SMALL_BYTES {
             return None;
         }
-        let request = DESCRIPTORS.get_message_by_name(&format!("inorder.v1.{method}Request"))?;
+        let request = DESCRIPTORS.get_message_by_name(&format!("inorder.v1.{name}Request"))?;
         Some(Self { request, refuses_unknown_fields, items: BTreeMap::new() })
     }
 
@@ -117,13 +117,15 @@ fn unknown(message: &MessageDescriptor, number: u32) -> Refusal {
 
 #[cfg(test)]
 mod tests {
+    use inorder_proto::rpc::ENGINE_METHODS;
     use inorder_proto::v1::repair_request::Target;
     use inorder_proto::v1::{CommitRequest, Ids, Message, RepairRequest, SendBatch};
 
     use super::*;
 
     fn screened(path: &str, request: &[u8]) -> Result<(), String> {
-        let screen = Screen::of(path, usize::MAX).unwrap();
+        let method = ENGINE_METHODS.iter().find(|method| method.path == path).unwrap();
+        let screen = Screen::of(method, usize::MAX).unwrap();
         screen.check(request).map_err(|refusal| refusal.message)
     }
 

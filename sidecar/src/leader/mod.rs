@@ -15,6 +15,7 @@ mod upkeep;
 mod versions;
 mod waiters;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -67,8 +68,9 @@ fn dropped<E>(_: E) -> Failure {
 
 impl Leader {
     pub async fn perform(&self, task: Task) -> Outcome {
-        let result = self.closed.run_until_cancelled(self.try_perform(task)).await;
-        match result {
+        // Pinned here, or the future would hold two copies of it.
+        let performing = pin!(self.try_perform(task));
+        match self.closed.run_until_cancelled(performing).await {
             Some(Ok(kind)) => Outcome { kind: Some(kind) },
             Some(Err(Failure::Refused(refusal))) => refusals::outcome(refusal),
             Some(Err(Failure::Dropped)) | None => Outcome::default(),
@@ -88,8 +90,8 @@ impl Leader {
         // The rare tasks are boxed, to keep the future of every call small.
         Ok(match kind {
             task::Kind::Call(call) => Reply(self.call(call, wait, task.repeat).await?),
-            task::Kind::Query(query) => Reply(Box::pin(self.query(query, wait)).await?),
-            task::Kind::GetCluster(_) => Cluster(Box::pin(self.get_cluster()).await?),
+            task::Kind::Query(query) => Reply(Box::pin(self.query(*query, wait)).await?),
+            task::Kind::GetCluster(_) => Cluster(Box::pin(self.get_cluster()).await?.into()),
             task::Kind::AddLearner(request) => Number(Box::pin(self.add_learner(request)).await?),
             task::Kind::Promote(request) => Number(Box::pin(self.promote(request)).await?),
             task::Kind::RemoveMember(request) => {
@@ -109,7 +111,7 @@ impl Leader {
         self.awaits_apply.load(Ordering::Relaxed)
     }
 
-    async fn call(&self, call: Call, wait: Duration, repeat: bool) -> Result<Reply, Failure> {
+    async fn call(&self, call: Box<Call>, wait: Duration, repeat: bool) -> Result<Reply, Failure> {
         inorder_engine::validate(&call)?;
         if call.caller.is_some() {
             self.replica.host.state.read(|engine, store| engine.admit(store, &call))?;

@@ -36,7 +36,6 @@ const ENTRY_WEIGHT: usize = 128 << 10;
 /// Calls that wait for an entry may weigh this much. Past it, only settling is let in.
 const BACKLOG_WEIGHT_MAX: usize = 64 << 20;
 
-#[expect(clippy::large_enum_variant, reason = "nearly every input is a call")]
 pub enum Input {
     Call(Job),
     Audit(oneshot::Sender<u64>),
@@ -46,7 +45,7 @@ pub enum Input {
 }
 
 pub struct Job {
-    pub call: Call,
+    pub call: Box<Call>,
     /// Set on a Receive that waits.
     pub wait_until: Option<Instant>,
     pub reply: oneshot::Sender<Reply>,
@@ -55,7 +54,11 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(call: Call, wait_until: Option<Instant>, reply: oneshot::Sender<Reply>) -> Self {
+    pub fn new(
+        call: Box<Call>,
+        wait_until: Option<Instant>,
+        reply: oneshot::Sender<Reply>,
+    ) -> Self {
         Self { call, wait_until, reply, ticket: 0 }
     }
 
@@ -236,9 +239,9 @@ impl Proposer {
                 .iter_mut()
                 .map(|job| {
                     if job.receive().is_some() {
-                        job.call.clone()
+                        Call::clone(&job.call)
                     } else {
-                        std::mem::take(&mut job.call)
+                        std::mem::take(&mut *job.call)
                     }
                 })
                 .collect(),

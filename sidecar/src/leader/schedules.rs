@@ -99,7 +99,7 @@ impl Leader {
     async fn log_due(&self, plan: &mut Plan, now: u64) {
         let call =
             Call { command: plan.due(now).map(call::Command::ScheduleDue), ..Default::default() };
-        if let Ok(reply) = self.call(call, Duration::ZERO, false).await
+        if let Ok(reply) = self.call(call.into(), Duration::ZERO, false).await
             && let Some(reply::Kind::Refusal(refusal)) = reply.kind
         {
             tracing::debug!(

@@ -1,6 +1,7 @@
 //! One stream to the leader, shared by all of this sidecar's calls.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -102,10 +103,10 @@ impl Link {
         let (sender, outcome) = oneshot::channel();
         self.pending.lock().insert(tag, sender);
         let _forget = Forget(&self.pending, tag);
-        let exchange = async {
+        let exchange = pin!(async {
             self.requests.send(ForwardRequest { tag, task: Some(task) }).await.ok()?;
             outcome.await.ok()
-        };
+        });
         self.closed.run_until_cancelled(exchange).await.flatten().unwrap_or_default()
     }
 }

@@ -163,7 +163,8 @@ impl Router {
         } else {
             Duration::ZERO
         };
-        reply_of(self.carry(&task::Kind::Query(Query { kind: Some(kind), caller }), wait).await?)
+        let query = Query { kind: Some(kind), caller };
+        reply_of(self.carry(&task::Kind::Query(query.into()), wait).await?)
     }
 
     pub async fn cluster_task(&self, kind: task::Kind) -> Result<outcome::Kind, Refusal> {
@@ -235,15 +236,15 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    fn next_call(&mut self, command: Command) -> Call {
+    fn next_call(&mut self, command: Command) -> Box<Call> {
         self.session.sequence += 1;
-        Call {
+        Box::new(Call {
             session: self.session.id,
             sequence: self.session.sequence,
             command: Some(command),
             caller: self.caller.clone(),
             ..Call::default()
-        }
+        })
     }
 }
 

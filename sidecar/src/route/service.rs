@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use inorder_proto::internal::v1::forward_response::Kind;
 use inorder_proto::internal::v1::forward_service_server::ForwardService;
 use inorder_proto::internal::v1::{
-    Account, Call, ForwardRequest, ForwardResponse, Greeting, Identity, Query, Refusal, Task, task,
+    Account, ForwardRequest, ForwardResponse, Greeting, Identity, Refusal, Task, task,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -120,14 +120,11 @@ fn attribute(task: &mut task::Kind, account: &Account) -> Result<(), Refusal> {
     // The leader gives a better reason for refusing an unknown one.
     let is_open = account.is_named() || !is_known(task) || is_application_task(task);
     match task {
-        task::Kind::Call(Call { caller, .. }) | task::Kind::Query(Query { caller, .. })
-            if is_open =>
-        {
-            *caller = Some(account.clone());
-            Ok(())
-        }
-        _ => Err(refusals::denied("a client certificate allows the application API only")),
+        task::Kind::Call(call) if is_open => call.caller = Some(account.clone()),
+        task::Kind::Query(query) if is_open => query.caller = Some(account.clone()),
+        _ => return Err(refusals::denied("a client certificate allows the application API only")),
     }
+    Ok(())
 }
 
 fn admit(mut task: Task, client: Option<&Account>, running: usize) -> Result<Task, Refusal> {
