@@ -32,7 +32,7 @@ pub struct QueueSetStatus {
     /// The members of the Raft group.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberStatus>,
-    /// `Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong. `Spread`: no node has most of the replicas. `BackedUp`: the last backup that was due has succeeded. `Reconciling` and `Stalled` are for Flux and Helm.
+    /// `Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong. `Spread`: no node has most of the replicas. `BackedUp`: the last backup that was due has succeeded. `RestoreSkipped`: the claims held data, so `restoreFrom` was not read. `Reconciling` and `Stalled` are for Flux and Helm.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -2082,7 +2082,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: "`Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong. `Spread`: no node has most of the replicas. `BackedUp`: the last backup that was due has succeeded. `Reconciling` and `Stalled` are for Flux and Helm."
+                description: "`Ready`: sends work, on the queues of this generation. `Progressing`: the operator is changing something. `Degraded`: something is wrong. `Spread`: no node has most of the replicas. `BackedUp`: the last backup that was due has succeeded. `RestoreSkipped`: the claims held data, so `restoreFrom` was not read. `Reconciling` and `Stalled` are for Flux and Helm."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -30,10 +30,13 @@ pub async fn write_status(
     if !patch_status(context, &api, &resource, (&names.queueset, version), json!(status)).await? {
         return Ok(());
     }
-    for (name, kind) in [("Ready", EventType::Normal), ("Degraded", EventType::Warning)] {
+    for name in ["Ready", "Degraded", "RestoreSkipped"] {
         let Some(now) = status.condition(name).filter(|now| now.status == "True") else { continue };
         if declared.status.condition(name).is_none_or(|before| before.reason != now.reason) {
-            let reason = if kind == EventType::Normal { name } else { &now.reason };
+            let (kind, reason) = match name {
+                "Ready" => (EventType::Normal, name),
+                _ => (EventType::Warning, &*now.reason),
+            };
             announce(context, names, &declared.uid, kind, reason, &now.message).await;
         }
     }

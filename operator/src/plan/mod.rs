@@ -14,6 +14,7 @@ mod note;
 mod objects;
 mod queues;
 mod restarts;
+mod restore;
 mod spread;
 mod start;
 mod status;

@@ -49,6 +49,7 @@ pub enum Reason {
     NoQuorum,
     DataLost,
     ConflictingCluster,
+    ClaimsHeldData,
     VolumeShrinkRefused,
     VolumeGrowthRefused,
     QueuesRefused,

@@ -60,7 +60,7 @@ pub fn status(observation: &Observation, plan: &Plan, failures: &[Note]) -> Queu
         generation,
         observation.now,
         [ready, progressing, degraded],
-        [spread, backed_up],
+        [spread, backed_up, super::restore::judge(observation)],
     );
     status
 }
@@ -80,7 +80,7 @@ pub fn invalid_status(
         generation,
         now,
         [(false, invalid.clone()), (false, stalled), (true, invalid)],
-        [None, None],
+        [None, None, None],
     );
     status
 }
@@ -181,27 +181,29 @@ fn waiting_condition(
     }
 }
 
-/// `others` are `Spread` and `BackedUp`. One that is not judged stays as it was.
+/// `others` are `Spread`, `BackedUp` and `RestoreSkipped`. One that is not judged stays as it was.
 fn set_conditions(
     status: &mut QueueSetStatus,
     generation: i64,
     now: i64,
     new: [(bool, Note); 3],
-    others: [Option<(bool, Note)>; 2],
+    others: [Option<(bool, Note)>; 3],
 ) {
     let waiting = waiting_condition(status, now, &new).map(|(name, note)| (name, (true, note)));
     let condition = |(name, (holds, note)): (&str, (bool, Note))| {
         note.condition((name, holds), &status.conditions, generation, now)
     };
-    let others = ["Spread", "BackedUp"].into_iter().zip(others).filter_map(|(name, judged)| {
-        let kept = || {
-            Some(Condition {
-                observed_generation: Some(generation),
-                ..status.condition(name)?.clone()
-            })
-        };
-        judged.map(|it| condition((name, it))).or_else(kept)
-    });
+    let others = ["Spread", "BackedUp", "RestoreSkipped"].into_iter().zip(others).filter_map(
+        |(name, judged)| {
+            let kept = || {
+                Some(Condition {
+                    observed_generation: Some(generation),
+                    ..status.condition(name)?.clone()
+                })
+            };
+            judged.map(|it| condition((name, it))).or_else(kept)
+        },
+    );
     let named = ["Ready", "Progressing", "Degraded"].into_iter().zip(new).chain(waiting);
     status.conditions = named.map(condition).chain(others).collect();
     status.observed_generation = Some(generation);

@@ -104,6 +104,18 @@ fn a_backup_is_restored_once_and_never_over_a_lost_volume() {
 }
 
 #[test]
+fn claims_that_hold_data_are_kept_and_the_status_says_that_nothing_was_restored() {
+    let skipped = |world: &World| Some(world.status().condition("RestoreSkipped")?.reason.clone());
+    assert_eq!(skipped(&World::settled(restoring(3))), None);
+    let mut world = World::settled(json!({}));
+    world.reapply(json!({})).settle();
+    assert_eq!(skipped(&world), None);
+    world.reapply(restoring(3)).settle();
+    assert_eq!(skipped(&world).as_deref(), Some("ClaimsHeldData"));
+    assert_eq!((world.status().incarnation, world.reasons().as_str()), (Some(1), WELL));
+}
+
+#[test]
 fn nothing_of_a_deleted_namesake_is_adopted() {
     let mut world = World::settled(json!({"storage": {"whenDeleted": "Delete"}}));
     world.reapply(json!({})).api.queueset.metadata.uid = Some("second".into());
