@@ -18,7 +18,10 @@ static NO_BODY: Bytes = Bytes::new();
 ///
 /// The methods that return a [`Settlement`] only build it: pass it to [`crate::Client::settle`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct Delivery(pub(crate) v1::Delivery);
+pub struct Delivery(
+    /// Boxed, since a job is moved many times on its way to a handler.
+    pub(crate) Box<v1::Delivery>,
+);
 
 impl Delivery {
     /// The message, to pass on as it is or changed. It has no delay or ttl, and it keeps its dedup
@@ -182,13 +185,13 @@ impl From<v1::Delivery> for Delivery {
         for message in delivery.message.iter_mut().chain(notifications) {
             (message.schedule, message.ttl) = (None, None);
         }
-        Self(delivery)
+        Self(Box::new(delivery))
     }
 }
 
 impl From<Delivery> for v1::Delivery {
     fn from(delivery: Delivery) -> Self {
-        delivery.0
+        *delivery.0
     }
 }
 

@@ -75,7 +75,7 @@ impl Report {
 
 pub struct Run {
     pub number: u64,
-    pub deliveries: Vec<v1::Delivery>,
+    pub deliveries: Vec<Delivery>,
     pub signals: Arc<Signals>,
 }
 
@@ -89,10 +89,10 @@ impl Run {
             if shared.stopping.is_cancelled() || self.signals.interrupt(delivery.id).is_some() {
                 return report(Report::last(run, RELEASE));
             }
-            delivery.key_state =
-                key_state.get_or_insert(mem::take(&mut delivery.key_state)).clone();
+            let own = &mut delivery.0.key_state;
+            *own = key_state.get_or_insert(mem::take(own)).clone();
             let (signals, client) = (self.signals.clone(), Some(shared.worker.client.clone()));
-            let job = Job { delivery: Delivery::from(delivery), signals, client };
+            let job = Job { delivery, signals, client };
             let dedup_id = job.dedup_id().to_owned();
             self.signals.set_working(true);
             let result = trace::process(job, |job| handle(&shared.worker, job)).await;
@@ -182,9 +182,9 @@ fn panic_text(panic: &dyn Any) -> &str {
 }
 
 /// Splits a reply into runs.
-pub fn split(deliveries: Vec<v1::Delivery>) -> Vec<Vec<v1::Delivery>> {
+pub fn split(deliveries: Vec<v1::Delivery>) -> Vec<Vec<Delivery>> {
     let mut runs: Vec<Vec<_>> = Vec::with_capacity(deliveries.len());
-    for delivery in deliveries {
+    for delivery in deliveries.into_iter().map(Delivery::from) {
         match runs.last_mut() {
             Some(run) if delivery.follows => run.push(delivery),
             _ => runs.push(vec![delivery]),
