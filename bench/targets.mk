@@ -3,9 +3,9 @@
 FIRST_RELEASE := 5f7fa60301c6422fc8d66165930393205267b862
 BENCH = target/release/inorder-bench $(if $(QUICK),--quick)
 
-# Naming inorder the second time too keeps most dependencies' features as `make build` has them.
+# Naming inorder too keeps most dependencies' features as `make build` has them.
 bench-binary: setup
-	cargo build --locked --profile published --package inorder
+	PROFILE=published tools/build-inorder
 	cargo build --locked --release --package inorder --package inorder-bench \
 		--features inorder-bench/peers --bin inorder-bench
 

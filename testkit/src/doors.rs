@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::process::ExitStatus;
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
@@ -9,6 +10,7 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::process::Child;
@@ -88,6 +90,15 @@ impl Cluster {
         command.args(["work", queue, "--url", &url, "--concurrency", &concurrency.to_string()]);
         command.args(["--addr", &node.address.to_string()]).stdout(log.try_clone()?).stderr(log);
         Ok(Pusher { process: command.spawn()?, server })
+    }
+}
+
+impl Pusher {
+    /// SIGTERM, and how the process ended.
+    pub async fn terminate(&mut self) -> ExitStatus {
+        let pid = self.process.id().and_then(|id| Pid::from_raw(id as i32)).expect("it runs");
+        kill_process(pid, Signal::TERM).unwrap();
+        self.process.wait().await.unwrap()
     }
 }
 

@@ -53,3 +53,9 @@ def test_cargo_install_from_git(tmp_path, monkeypatch):
     subprocess.run(["cargo", "install", *quick, *source, *places], cwd=tmp_path, check=True)
     shutil.rmtree(target)
     does_the_main_job(tmp_path / "bin/inorder", tmp_path, monkeypatch)
+
+
+def test_the_exercise_of_a_published_build_runs_to_its_end():
+    exercise = ["cargo", "build", "--locked", "--workspace", "--example", "exercise"]
+    subprocess.run(exercise, cwd=REPOSITORY, check=True)
+    subprocess.run([REPOSITORY / "target/debug/examples/exercise", BINARY, "work"], check=True)
