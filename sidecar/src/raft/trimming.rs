@@ -11,6 +11,7 @@ use openraft::LogIdOptionExt;
 use tokio::time::{Instant, sleep};
 
 use super::Replica;
+use super::view::View;
 use crate::seam::disk::{Usage, Volume};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -121,64 +122,100 @@ pub async fn run(replica: Replica) {
     }
 }
 
+/// The log and its volume, at one look.
+struct Sight {
+    view: View,
+    volume: Volume,
+    stretch: u64,
+    durable_end: u64,
+    purged_end: u64,
+    unflushed_bytes: u64,
+    pending_compaction_bytes: u64,
+    disk_full: bool,
+    may_purge: bool,
+}
+
 impl Trimmer {
     /// Starts the flush and the purge that are due. Returns how much the log may grow before the next
     /// look, or `None` while it must wait for them.
     async fn look(&mut self) -> Option<u64> {
-        let (replica, growth) = (&self.replica, &mut self.growth);
-        let (host, view) = (&replica.host, replica.view());
-        let Ok(volume) = host.place.dir.disk.volume() else { return Some(STRETCH_BYTES_MIN) };
-        let stretch = stretch_bytes(volume, host.state.read(|engine, _| engine.quota_bytes()));
-        let bytes = self.bytes_at_start + host.log.appended_bytes();
-        growth.record(host.log.last().next_index(), bytes, stretch);
-        let (durable_end, purged_end) = (host.state.durable_end(), host.log.purged().next_index());
-        growth.forget_below(purged_end);
-
-        let unflushed_bytes = growth.bytes_since(durable_end);
-        let Usage { table_bytes, pending_compaction_bytes, .. } = host.state.usage();
-        // What is not flushed needs room for its table, and then for that table's compaction.
-        let disk_full = volume.is_nearly_full(|| table_bytes + 2 * unflushed_bytes);
-        if host.disk_full.swap(disk_full, Ordering::Relaxed) != disk_full {
-            let free_bytes = volume.free_bytes;
+        let Some(sight) = self.measure() else { return Some(STRETCH_BYTES_MIN) };
+        let Sight { volume: Volume { free_bytes, .. }, disk_full, .. } = sight;
+        if self.replica.host.disk_full.swap(disk_full, Ordering::Relaxed) != disk_full {
             tracing::warn!(free_bytes, disk_full, "the volume's fullness changed");
         }
+        let unwanted_end = self.unwanted_end(&sight);
+        let is_held_back = self.is_held_back(&sight, unwanted_end);
+        self.flush_if_due(&sight).await;
+        let purge_end = unwanted_end.min(sight.durable_end);
+        if purge_end > sight.purged_end && sight.may_purge {
+            self.replica.host.purge_end.store(purge_end, Ordering::Relaxed);
+            _ = self.replica.raft.trigger().purge_log(purge_end - 1).await;
+        }
+        (!is_held_back).then_some(sight.stretch / 4)
+    }
 
-        let kept_end = growth.keeping(stretch);
-        let wanted_end = if disk_full {
-            kept_end
-        } else {
-            let catching_up =
-                host.sent_snapshot.lock().is_some_and(|at| at.elapsed() < CATCH_UP_TIME);
-            let outrun_end = growth.keeping(stretch * if catching_up { 16 } else { 4 });
-            let slowest = view.matched_ends.into_values().min().unwrap_or(u64::MAX);
-            kept_end.min(slowest).max(outrun_end.min(self.ticked_ends[0]))
-        };
-        // A purge is a write, and those of an old copy that nobody has met must not make up for what it lacks.
-        let may_write = !host.memory.is_alone() || replica.raft.is_leader();
+    fn measure(&mut self) -> Option<Sight> {
+        let (host, view) = (&self.replica.host, self.replica.view());
+        let volume = host.place.dir.disk.volume().ok()?;
+        let stretch = stretch_bytes(volume, host.state.read(|engine, _| engine.quota_bytes()));
+        let bytes = self.bytes_at_start + host.log.appended_bytes();
+        self.growth.record(host.log.last().next_index(), bytes, stretch);
+        let (durable_end, purged_end) = (host.state.durable_end(), host.log.purged().next_index());
+        self.growth.forget_below(purged_end);
+        let unflushed_bytes = self.growth.bytes_since(durable_end);
+        let Usage { table_bytes, pending_compaction_bytes, .. } = host.state.usage();
+        Some(Sight {
+            view,
+            volume,
+            stretch,
+            durable_end,
+            purged_end,
+            unflushed_bytes,
+            pending_compaction_bytes,
+            // What is not flushed needs room for its table, and then for that table's compaction.
+            disk_full: volume.is_nearly_full(|| table_bytes + 2 * unflushed_bytes),
+            // A purge is a write, and those of an old copy that nobody has met must not make up for what it lacks.
+            may_purge: !host.memory.is_alone() || self.replica.raft.is_leader(),
+        })
+    }
+
+    /// Entries below this are not worth keeping for a member that lags.
+    fn unwanted_end(&self, Sight { view, stretch, disk_full, .. }: &Sight) -> u64 {
+        let kept_end = self.growth.keeping(*stretch);
+        if *disk_full {
+            return kept_end;
+        }
+        let sent_snapshot = *self.replica.host.sent_snapshot.lock();
+        let catching_up = sent_snapshot.is_some_and(|at| at.elapsed() < CATCH_UP_TIME);
+        let outrun_end = self.growth.keeping(stretch * if catching_up { 16 } else { 4 });
+        let slowest = view.matched_ends.values().copied().min().unwrap_or(u64::MAX);
+        kept_end.min(slowest).max(outrun_end.min(self.ticked_ends[0]))
+    }
+
+    fn is_held_back(&self, sight: &Sight, unwanted_end: u64) -> bool {
+        let (growth, committed_end) = (&self.growth, sight.view.committed_end);
         // Only what is committed counts, since it goes with no help from another member.
-        let overdue_bytes = (growth.bytes_since(purged_end))
-            .saturating_sub(growth.bytes_since(wanted_end.min(view.committed_end)));
+        let overdue_bytes = (growth.bytes_since(sight.purged_end))
+            .saturating_sub(growth.bytes_since(unwanted_end.min(committed_end)));
+        let awaits_purge = sight.may_purge && overdue_bytes > sight.stretch;
+        let awaits_compaction = sight.pending_compaction_bytes > sight.volume.spare_bytes() / 2
+            && self.replica.host.state.store().may_compact();
         // A start on a full volume has only the room that was held back for what it replays.
-        let replay_bytes = unflushed_bytes.saturating_sub(growth.bytes_since(view.committed_end));
-        let awaits_compaction =
-            pending_compaction_bytes > volume.spare_bytes() / 2 && host.state.store().may_compact();
-        let is_held_back = disk_full && (may_write && overdue_bytes > stretch || awaits_compaction)
-            || replay_bytes > volume.ballast_bytes() / 2;
+        let replay_bytes = sight.unflushed_bytes.saturating_sub(growth.bytes_since(committed_end));
+        sight.disk_full && (awaits_purge || awaits_compaction)
+            || replay_bytes > sight.volume.ballast_bytes() / 2
+    }
 
+    async fn flush_if_due(&mut self, sight: &Sight) {
         // Settling writes little log, yet only a flush lets compaction give a backlog's space back.
-        let patience = if disk_full { FLUSH_INTERVAL_WHEN_FULL } else { FLUSH_INTERVAL };
-        if view.applied_end <= durable_end {
+        let patience = if sight.disk_full { FLUSH_INTERVAL_WHEN_FULL } else { FLUSH_INTERVAL };
+        if sight.view.applied_end <= sight.durable_end {
             self.flushed_at = Instant::now();
-        } else if unflushed_bytes >= stretch || self.flushed_at.elapsed() > patience {
-            _ = replica.raft.trigger().snapshot().await;
+        } else if sight.unflushed_bytes >= sight.stretch || self.flushed_at.elapsed() > patience {
+            _ = self.replica.raft.trigger().snapshot().await;
             self.flushed_at = Instant::now();
         }
-        let purge_end = wanted_end.min(durable_end);
-        if purge_end > purged_end && may_write {
-            host.purge_end.store(purge_end, Ordering::Relaxed);
-            _ = replica.raft.trigger().purge_log(purge_end - 1).await;
-        }
-        (!is_held_back).then_some(stretch / 4)
     }
 }
 
