@@ -10,13 +10,13 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::process::Child;
 use tokio::task::JoinHandle;
 
-use crate::{Cluster, Node};
+use crate::{Cluster, Node, signal};
 
 /// It keeps its connections open.
 #[derive(Clone)]
@@ -96,8 +96,7 @@ impl Cluster {
 impl Pusher {
     /// SIGTERM, and how the process ended.
     pub async fn terminate(&mut self) -> ExitStatus {
-        let pid = self.process.id().and_then(|id| Pid::from_raw(id as i32)).expect("it runs");
-        kill_process(pid, Signal::TERM).unwrap();
+        signal(&self.process, Signal::TERM);
         self.process.wait().await.unwrap()
     }
 }

@@ -1,12 +1,12 @@
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use inorder_testkit::Cluster;
+use inorder_testkit::{Cluster, signal};
 use rustix::process::Signal;
 
 use crate::cluster::{init_line, voters};
 use crate::stall::Stall;
-use crate::support::{BINARY, Ended, Site, assert_says, inorder, numbered_lines, signal};
+use crate::support::{BINARY, Ended, Site, assert_says, inorder, numbered_lines};
 
 const SPEC: &str = "queues: [{name: q, order: Strict}]";
 

@@ -1,12 +1,12 @@
 use std::process::Stdio;
 
-use inorder_testkit::{eventually, until, within};
+use inorder_testkit::{eventually, signal, until, within};
 use rustix::process::Signal;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::support::{Ended, Site, assert_says, column, numbered_lines, signal};
+use crate::support::{Ended, Site, assert_says, column, numbered_lines};
 
 #[tokio::test]
 async fn receive_takes_as_many_as_asked_and_exits_with_4_on_none() {

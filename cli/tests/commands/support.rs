@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::{Output, Stdio};
 
 use inorder_testkit::{Cluster, Node, queueset, until, within};
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -96,10 +95,6 @@ pub fn row<'a>(table: &'a str, first: &str) -> Vec<&'a str> {
 
 pub fn numbered_lines(count: usize) -> String {
     (1..=count).map(|number| format!("{number}\n")).collect()
-}
-
-pub fn signal(child: &Child, signal: Signal) {
-    kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
 }
 
 #[track_caller]

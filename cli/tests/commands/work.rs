@@ -1,10 +1,10 @@
 use inorder_proto::v1;
-use inorder_testkit::{eventually, queueset, until, within};
+use inorder_testkit::{eventually, queueset, signal, until, within};
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::support::{Ended, Site, assert_says, numbered_lines, signal};
+use crate::support::{Ended, Site, assert_says, numbered_lines};
 
 /// Also ends once the test's directory has gone, so that a failed test leaves nothing running.
 const AWAIT_GO: &str = "while [ ! -e go ] && [ -e queueset.yaml ]; do sleep 0.02; done";
