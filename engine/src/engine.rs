@@ -3,7 +3,7 @@
 use inorder_proto::internal::v1::{Batch, Call, EngineRecord, Query, Refusal, Reply};
 use inorder_proto::v1::{QueueDefinition, Schedule, State};
 
-use crate::command::{once, timers};
+use crate::command::{Weight, once, owed, timers};
 use crate::legacy::{self, Old};
 use crate::limits::{FORGETS_MAX, LEADER_GRACE};
 use crate::message::{lifecycle, room};
@@ -27,7 +27,7 @@ impl Engine {
         Engine { memory: Memory::load(store) }
     }
 
-    /// Fires a bounded number of due timers, then runs each call on its own, in order.
+    /// Does a bounded amount of the work that is due, then runs each call on its own, in order.
     pub fn apply(&mut self, store: &mut impl Store, mut batch: Batch, replies: Replies) -> Applied {
         advance_clocks(&mut self.memory.record, &batch);
         let mut change = Change::new(&mut self.memory, store, replies);
@@ -37,6 +37,7 @@ impl Engine {
         }
         memos::forget_expired(&mut change, FORGETS_MAX);
         room::keep_under_ceiling(&mut change);
+        owed::pay_some(&mut change);
         timers::fire_due(&mut change);
         for call in &batch.calls {
             let reply = once::call(&mut change, call);
@@ -51,6 +52,21 @@ impl Engine {
         change.finish()
     }
 
+    /// The last copy that a query would show and that is still owed. It must wait until
+    /// [`Self::paid_id`] has come that far.
+    pub fn owed_id(&self, store: &impl Store, query: &Query) -> Option<u64> {
+        self.view(store, self.now()).owed_id(query.kind.as_ref()?)
+    }
+
+    pub fn paid_id(&self) -> u64 {
+        self.memory.record.paid_id
+    }
+
+    /// Copies of notifications that were accepted, and that the next batches will store.
+    pub fn owed_copies(&self) -> usize {
+        self.memory.owed_copies()
+    }
+
     /// A Get ignores a valid `wait`, and a Repair is always a dry run.
     pub fn query(&self, store: &impl Store, now: Now, query: &Query) -> Reply {
         self.view(store, now).query(query)
@@ -61,14 +77,14 @@ impl Engine {
         self.view(store, self.now()).admit(call)
     }
 
-    /// About how many bytes applying a call would store or return.
-    pub fn weight(&self, store: &impl Store, call: &Call) -> usize {
+    /// About how much work applying a call would be.
+    pub fn weight(&self, store: &impl Store, call: &Call) -> Weight {
         self.view(store, self.now()).weight(call)
     }
 
     /// For a Receive: about how many messages receives like it could lock now, and exactly 0 if none.
-    /// `None` if it must be logged anyway: to be refused, to be answered again, or to keep its
-    /// subscription alive.
+    /// `None` if it must be logged anyway: to be refused, to be answered again, to keep its
+    /// subscription alive, or to get what that is owed.
     pub fn available(&self, store: &impl Store, now: Now, call: &Call) -> Option<u64> {
         self.view(store, now).available(call)
     }
@@ -85,8 +101,8 @@ impl Engine {
         let leaderless = self.memory.record.leaderless_micros;
         let idle = self.memory.idle.first().map(|(time, _)| time.saturating_add(leaderless));
         let time_of_day = self.next_time_of_day().map(|time| self.now().when(due_at(time)));
-        let trims = self.memory.has_history_to_give().then_some(0);
-        [timers, idle, time_of_day, trims].into_iter().flatten().min()
+        let is_busy = self.memory.has_history_to_give() || !self.memory.debts.is_empty();
+        [timers, idle, time_of_day, is_busy.then_some(0)].into_iter().flatten().min()
     }
 
     /// The same by the wall clock, which may jump to it sooner than [`Self::next_due`] expects.

@@ -34,7 +34,8 @@ mod time;
 mod validate;
 
 pub use applied::{Applied, Event, EventKind, Replies, RetryReason};
-pub use command::check_redefinition;
+pub use command::once::fingerprint;
+pub use command::{Weight, check_redefinition};
 pub use engine::Engine;
 pub use refusal::STEPS_CHANGING;
 pub use state::Summary;

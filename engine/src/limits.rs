@@ -22,9 +22,13 @@ pub const LEADER_GRACE: Duration = Duration::from_secs(5);
 pub const LEADER_GRACE_AGAIN: Duration = Duration::from_secs(1);
 
 /// Message records that a batch's timers may write, shared among the queues that have some due.
-pub const TIMER_WRITES_MAX: usize = 512;
+pub const TIMER_WRITES_MAX: usize = 256;
 /// The smallest share of that.
 pub const TIMER_WRITES_MIN: usize = 8;
+/// A notification that more queues take is owed to those that are subscriptions.
+pub const COPIES_AT_ONCE_MAX: usize = 512;
+/// Owed copies that a batch stores.
+pub const PAYMENTS_MAX: usize = 256;
 /// Expired or exhausted messages that one Receive may set aside on its way.
 pub const RECEIVE_SKIPS_MAX: usize = 256;
 /// Sessions, request ids or dedup ids that a batch forgets, beyond two for each that it adds.

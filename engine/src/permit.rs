@@ -122,7 +122,7 @@ impl View<'_> {
         for lock in settlements.iter().map(|settlement| &settlement.lock).chain(held) {
             let Ok((queue, message)) = self.last_granted(lock) else { continue };
             rights.require(Right::Receive, &queue.name)?;
-            if message.record.lock.is_some_and(|lock| lock.account != rights.mark) {
+            if message.record.lock.as_ref().is_some_and(|lock| lock.account != rights.mark) {
                 return Err(rights.refusal(Cause::OthersLock, [&quoted(&queue.name)]));
             }
         }

@@ -137,8 +137,10 @@ async fn to_subscriptions(client: &Client) {
     let subscribe = async |number| {
         client.subscribe(&format!("reader-{number}"), [("type", "news")]).await.unwrap()
     };
-    join_all((0..200).map(subscribe)).await;
-    for _ in 0..20 {
-        client.publish(Message::new("today").property("type", "news")).await.unwrap();
+    for readers in [0..200, 200..1000] {
+        join_all(readers.map(subscribe)).await;
+        for _ in 0..10 {
+            client.publish(Message::new("today").property("type", "news")).await.unwrap();
+        }
     }
 }

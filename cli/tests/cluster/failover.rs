@@ -202,3 +202,34 @@ async fn a_minority_acknowledges_nothing_and_says_so() {
     others[0].start().await;
     assert!(count(&survivor.client(), "q").await.total <= 1);
 }
+
+#[tokio::test]
+async fn a_notification_for_thousands_is_there_for_each_once_it_is_confirmed() {
+    let (cluster, client) = trio(LEDGER).await;
+    let names = Vec::from_iter((0..4000).map(|number| number.to_string()));
+    for some in names.chunks(500) {
+        let subscribe = async |name: &String| client.subscribe(name, [("type", "news")]).await;
+        try_join_all(some.iter().map(subscribe)).await.unwrap();
+    }
+    let publish = async |text: &'static str| {
+        let mut receipts =
+            client.publish(Message::new(text).property("type", "news")).await.unwrap();
+        assert_eq!(receipts.len(), names.len());
+        receipts.pop().unwrap().queue
+    };
+    let last = publish("first").await;
+    assert_eq!(client.count(&last).await.unwrap().total, 1);
+    join_all(["other"; 3].map(publish)).await;
+    assert_eq!(drain(&client, &last).await, ["first", "other", "other", "other"]);
+
+    let leader = leader_behind(&cluster, &client).await;
+    let publish_and_kill = async {
+        publish("last").await;
+        leader.kill();
+    };
+    let (waited, ()) = tokio::join!(take(&client, &last), publish_and_kill);
+    assert_eq!(text(&waited), "last");
+    for name in names.iter().step_by(97).filter(|name| format!("sub/{name}") != last) {
+        assert_eq!(client.count(&format!("sub/{name}")).await.unwrap().total, 5);
+    }
+}

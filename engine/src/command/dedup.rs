@@ -28,7 +28,6 @@ pub struct Sender<'r> {
     completed_by_id: OnceCell<BTreeMap<String, Vec<(u64, u128)>>>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it lives for one match")]
 pub enum Novelty {
     /// With the place at which to remember it, if it may be repeated.
     New(Option<MemoPlace>),
@@ -42,6 +41,12 @@ impl<'r> Sender<'r> {
 
     pub fn dedup_micros(&self, queue: &Queue) -> u64 {
         self.dedup_micros.map_or(queue.dedup_micros, |own| own.min(queue.dedup_micros))
+    }
+
+    /// A message is completed once, so what is passed on with that needs no memo.
+    pub fn may_repeat(&self, message: &Message) -> bool {
+        !message.dedup_id.is_empty()
+            && (self.completed.is_empty() || !origin::is_passed_on(message))
     }
 
     /// For a Commit whose settlements were OK. Their bodies are deleted only once it has succeeded.
@@ -79,9 +84,7 @@ impl View<'_> {
         sender: &Sender,
         key_of: impl FnOnce(&str) -> Key,
     ) -> Novelty {
-        // A message is completed once, so what is passed on with that needs no memo.
-        let happens_once = !sender.completed.is_empty() && origin::is_passed_on(message);
-        if message.dedup_id.is_empty() || queue.dedup_micros == 0 || happens_once {
+        if queue.dedup_micros == 0 || !sender.may_repeat(message) {
             return Novelty::New(None);
         }
         let place = self.memo(origin::scoped(key_of(&message.dedup_id), message), Clock::Engine);

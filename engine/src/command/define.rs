@@ -8,7 +8,6 @@ use inorder_proto::v1::{
 
 use super::timers;
 use crate::legacy::Old;
-use crate::limits::TIMER_WRITES_MAX;
 use crate::message::labels;
 use crate::refusal::{Cause, Result, quoted, refuse, worded};
 use crate::state::{Change, order_of, queues, queueset};
@@ -61,7 +60,7 @@ pub(super) fn define(change: &mut Change, request: &ApplyRequest) -> Result<Appl
         }
     }
     let mut response = ApplyResponse::default();
-    let sweep_stop = change.work + TIMER_WRITES_MAX;
+    let sweep_stop = change.work + change.view().timer_writes_max();
     for definition in &definitions.queues {
         let (number, record, names) = match change.view().queue(&definition.name) {
             Ok(queue) if queue.definition() == definition && queue.is_declared() => continue,

@@ -8,6 +8,7 @@ mod dedup;
 mod define;
 mod key_state;
 pub mod once;
+pub mod owed;
 mod publish;
 mod receive;
 mod repair;
@@ -24,6 +25,7 @@ use inorder_proto::internal::v1::{Call, Reply, SessionMemo, Withdraw, answer as 
 use inorder_proto::v1::{Delivery, Event};
 
 pub use self::define::check_redefinition;
+pub use self::weight::Weight;
 use crate::limits::ID_BYTES_MAX;
 use crate::refusal::{Result, cut, invalid};
 use crate::state::Change;

@@ -13,18 +13,22 @@ use inorder_proto::{features, v1};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::answer::{grant_of, reply_to};
-use super::{Outcome, run};
+use super::{Outcome, owed, run};
 use crate::hints;
 use crate::legacy::{self, Old};
 use crate::limits::{REQUEST_WINDOW, SESSION_WINDOW};
 use crate::message::lifecycle;
 use crate::refusal::{Cause, Result, quoted, refuse, worded};
 use crate::state::keys::{self, Clock};
-use crate::state::{Change, View, memos};
+use crate::state::{Change, View, decode, memos};
 use crate::time::limit_micros;
 use crate::validate::validate;
 
-fn fingerprint(command: &Command) -> Bytes {
+/// What tells a repeat of a request from another request with its id. Empty if it has no id.
+pub fn fingerprint(command: &Command) -> Bytes {
+    if command.request_id().is_empty() {
+        return Bytes::new();
+    }
     let mut encoded = Vec::with_capacity(command.encoded_len());
     match command {
         // A repeat may well wait only for what is left of the first try's time.
@@ -37,8 +41,19 @@ fn fingerprint(command: &Command) -> Bytes {
     Bytes::copy_from_slice(&xxh3_128(&encoded).to_be_bytes())
 }
 
-fn kind_of(answer: Option<Answer>) -> answer::Kind {
-    answer.and_then(|answer| answer.kind).expect("a memo has an answer")
+fn fingerprint_in(call: &Call, command: &Command) -> Bytes {
+    if call.fingerprint.is_empty() { fingerprint(command) } else { call.fingerprint.clone() }
+}
+
+fn kind_of(answer: &Bytes) -> answer::Kind {
+    decode::<Answer>(&answer[..]).kind.expect("a memo has an answer")
+}
+
+/// As an [`Answer`].
+fn encoded(answer: &answer::Kind) -> Bytes {
+    let mut encoded = Vec::with_capacity(answer.encoded_len());
+    answer.encode(&mut encoded);
+    encoded.into()
 }
 
 fn session_in(live: Option<memo::Kind>) -> Option<SessionMemo> {
@@ -53,7 +68,7 @@ fn request_in(live: Option<memo::Kind>) -> Option<RequestMemo> {
 fn repeated(call: &Call, last: Option<&SessionMemo>) -> Option<answer::Kind> {
     let last = last.filter(|last| last.sequence >= call.sequence)?;
     if last.sequence == call.sequence {
-        return Some(kind_of(last.answer.clone()));
+        return Some(kind_of(&last.answer));
     }
     Some(Outcome::from(reply::Kind::Refusal(refuse(Cause::StaleCall, []))).answer)
 }
@@ -61,7 +76,7 @@ fn repeated(call: &Call, last: Option<&SessionMemo>) -> Option<answer::Kind> {
 /// The answer to a request whose id is known.
 fn first_answer(request_id: &str, known: RequestMemo, fingerprint: &[u8]) -> Result<answer::Kind> {
     if known.fingerprint == fingerprint {
-        return Ok(kind_of(known.answer));
+        return Ok(kind_of(&known.answer));
     }
     Err(refuse(Cause::RequestIdReused, [&quoted(request_id)]))
 }
@@ -77,14 +92,16 @@ impl View<'_> {
         self.permit(&self.rights_of(call.caller.as_ref()), command).or_else(|refusal| {
             let last = session_in(self.memo(keys::session(call.session), Clock::Led).live);
             let has_run = last.is_some_and(|last| last.sequence == call.sequence);
-            if has_run { Ok(()) } else { Err(worded(refusal)) }
+            // The right to a message may depend on who sent it.
+            let is_too_early = !self.creditors(command).is_empty();
+            if has_run || is_too_early { Ok(()) } else { Err(worded(refusal)) }
         })
     }
 
     pub fn available(self, call: &Call) -> Option<u64> {
         let command = call.command.as_ref()?;
         let Command::Receive(request) = command else { return None };
-        validate(call).ok()?;
+        validate(call).ok().filter(|()| self.creditors(command).is_empty())?;
         let rights = self.rights_of(call.caller.as_ref());
         self.permit(&rights, command).ok()?;
         let last = session_in(self.memo(keys::session(call.session), Clock::Led).live);
@@ -95,7 +112,9 @@ impl View<'_> {
                 self.memo(keys::request(&request.request_id, rights.mark), Clock::Led).live,
             )
         {
-            answer = Some(first_answer(&request.request_id, known, &fingerprint(command)).ok()?);
+            answer = Some(
+                first_answer(&request.request_id, known, &fingerprint_in(call, command)).ok()?,
+            );
         }
         if answer.is_some() { None } else { self.receivable(request, &call.default_consumer) }
     }
@@ -118,8 +137,12 @@ pub fn call(change: &mut Change, call: &Call) -> Option<Reply> {
     }
     change.rights = change.view().rights_of(call.caller.as_ref());
     let command = call.command.as_ref().expect("validated");
+    for queue in change.view().creditors(command) {
+        owed::pay_queue(change, &queue);
+    }
     let permitted = change.view().permit(&change.rights, command);
-    let result = permitted.and_then(|()| run_once(change, call, last.as_ref()));
+    let mut stored = None;
+    let result = permitted.and_then(|()| run_once(change, call, last.as_ref(), &mut stored));
     let Outcome { answer, deliveries } =
         result.unwrap_or_else(|refusal| storable(change, reply::Kind::Refusal(refusal).into()));
     let reply = change.wants_replies.then(|| reply_to(&answer, deliveries));
@@ -130,7 +153,7 @@ pub fn call(change: &mut Change, call: &Call) -> Option<Reply> {
         let session = SessionMemo {
             sequence: call.sequence,
             request_id: request_id.to_owned(),
-            answer: Some(Answer { kind: Some(answer) }),
+            answer: stored.unwrap_or_else(|| encoded(&answer)),
         };
         memos::remember(change, place, limit_micros(SESSION_WINDOW), memo::Kind::Session(session));
     }
@@ -149,12 +172,18 @@ fn again(change: &Change, answer: answer::Kind) -> Outcome {
     Outcome { answer, deliveries: deliveries.unwrap_or_default() }
 }
 
-fn run_once(change: &mut Change, call: &Call, last: Option<&SessionMemo>) -> Result<Outcome> {
+/// If it remembers the answer, it leaves that in `stored` too.
+fn run_once(
+    change: &mut Change,
+    call: &Call,
+    last: Option<&SessionMemo>,
+    stored: &mut Option<Bytes>,
+) -> Result<Outcome> {
     let Some(command) = call.command.as_ref().filter(|command| !command.request_id().is_empty())
     else {
         return run(change, call, last).map(|outcome| storable(change, outcome));
     };
-    let (request_id, fingerprint) = (command.request_id(), fingerprint(command));
+    let (request_id, fingerprint) = (command.request_id(), fingerprint_in(call, command));
     let mut place = change.view().memo(keys::request(request_id, change.rights.mark), Clock::Led);
     let known = request_in(place.live.take());
     let counted = known.as_ref().filter(|_| !change.view().keeps(Old::LastCallWithdraws));
@@ -164,7 +193,7 @@ fn run_once(change: &mut Change, call: &Call, last: Option<&SessionMemo>) -> Res
         None => run(change, call, last).map(|outcome| storable(change, outcome))?,
     };
     if !is_empty_receive(&outcome.answer) {
-        let answer = Some(Answer { kind: Some(outcome.answer.clone()) });
+        let answer = stored.insert(encoded(&outcome.answer)).clone();
         let request = RequestMemo {
             fingerprint,
             session: call.session,
@@ -180,14 +209,14 @@ fn run_once(change: &mut Change, call: &Call, last: Option<&SessionMemo>) -> Res
 /// Frees the locks of the call just before this one. An older answer was heard, so its locks stay.
 pub(super) fn withdraw_call(change: &mut Change, call: &Call, last: Option<&SessionMemo>) {
     let Some(last) = last.filter(|last| last.sequence + 1 == call.sequence) else { return };
-    let answer = kind_of(last.answer.clone());
+    let answer = kind_of(&last.answer);
     let Some(grant) = grant_of(&answer) else { return };
     let mut place =
         change.view().memo(keys::request(&last.request_id, change.rights.mark), Clock::Led);
     if let Some(mut known) = request_in(place.live.take()) {
         let is_own = match change.view().keeps(Old::LastCallWithdraws) {
             true => (known.session, known.sequence) == (call.session, last.sequence),
-            false => grant_of(&kind_of(known.answer.clone())) == Some(grant),
+            false => grant_of(&kind_of(&known.answer)) == Some(grant),
         };
         if !is_own {
             return;

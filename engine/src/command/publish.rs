@@ -8,8 +8,8 @@ use prost::Message as _;
 
 use super::answer::{Taken, add_receipt};
 use super::dedup::{Novelty, Sender};
-use super::send;
 use super::send::Incoming;
+use super::{owed, send};
 use crate::legacy::Old;
 use crate::limits::{
     PROGRESS_BYTES_MAX, PUBLISH_BYTES_MAX, PUBLISH_COMPARISONS_MAX, PUBLISH_COPIES_MAX,
@@ -18,7 +18,8 @@ use crate::message::intake::key_for;
 use crate::message::{lifecycle, room, workflow};
 use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::{
-    Change, Queue, Revision, Right, Search, View, Watch, keys, listeners, matches, memos, messages,
+    Change, Queue, Revision, Right, Search, View, Watch, debts, keys, listeners, matches, memos,
+    messages,
 };
 
 /// What a request has published so far.
@@ -70,10 +71,20 @@ pub(super) fn publish_all(
         {
             return Err(refuse(Cause::TooManyComparisons, [&PUBLISH_COMPARISONS_MAX]));
         }
-        for number in search.takers(change.memory(), &notification.properties) {
-            let queue = change.memory().slot(number).queue.clone();
+        let takers = search.takers(change.memory(), &notification.properties);
+        let mut debt = owed::begin(change, &incoming, takers.len());
+        for queue in takers {
             change.rights.require(Right::Send, &queue.name)?;
-            publish_to(change, &queue, &incoming, &mut fanout, &mut receipts)?;
+            match debt.as_mut().and_then(|debt| owed::owe(change, debt, &queue, &incoming)) {
+                Some(taken) => {
+                    fanout.add(1, &incoming)?;
+                    add_receipt(&mut receipts, &queue, taken);
+                }
+                None => publish_to(change, &queue, &incoming, &mut fanout, &mut receipts)?,
+            }
+        }
+        if let Some(debt) = debt.filter(|debt| !debt.ids.is_empty()) {
+            debts::add(change, debt);
         }
         if require_match && receipts.queues.is_empty() {
             return Err(refuse(Cause::NoMatch, [&index]));
@@ -90,6 +101,7 @@ fn publish_to(
     fanout: &mut Fanout,
     receipts: &mut ReceiptList,
 ) -> Result<()> {
+    owed::pay_queue(change, queue);
     let properties = &incoming.message.properties;
     // The instance that a notification starts does not hear it.
     let mut trigger_of = 0;

@@ -18,7 +18,9 @@ use crate::message::{lifecycle, line, listen, room};
 use crate::refusal::{Cause, Result, quoted, refuse};
 use crate::state::keys::{self, Timeline};
 use crate::state::queues::{self, Total};
-use crate::state::{Change, Queue, Stored, View, contents, encode, memos, messages, queueset};
+use crate::state::{
+    Change, MemoPlace, Queue, Stored, View, contents, encode, memos, messages, queueset,
+};
 use crate::time::{due_at, micros, unix_micros};
 use crate::validate::payload_bytes;
 use crate::{EventKind, errors};
@@ -46,6 +48,11 @@ impl View<'_> {
             keyed.map(|it| keys::line(queue.number, key_property(queue, it).unwrap_or(&it.key)));
         let names = messages.iter().filter_map(|it| it.properties.get(&queue.labelling.group_by));
         self.store.expect(&mut lines.chain(names.map(|name| keys::group(queue.number, name))));
+    }
+
+    pub(super) fn novelty_in(self, queue: &Queue, incoming: &Incoming) -> Novelty {
+        let key_of = |dedup_id: &str| keys::dedup(queue.number, dedup_id);
+        self.novelty(queue, incoming.message, incoming.sender, key_of)
     }
 
     pub(super) fn incoming<'m>(self, message: &'m Message, sender: &'m Sender) -> Incoming<'m> {
@@ -102,24 +109,33 @@ pub(super) fn accept(
     incoming: &Incoming,
     key: Result<&str>,
 ) -> Result<Taken> {
-    let (sent, id) = (incoming.message, change.memory().record.last_id + 1);
-    let key_of = |dedup_id: &str| keys::dedup(queue.number, dedup_id);
-    match change.view().novelty(queue, sent, incoming.sender, key_of) {
-        Novelty::New(None) => {}
-        Novelty::New(Some(place)) => memos::remember(
-            change,
-            place,
-            incoming.sender.dedup_micros(queue),
-            memo::Kind::FirstId(id),
-        ),
+    match change.view().novelty_in(queue, incoming) {
+        Novelty::New(dedup) => {
+            let id = queueset::next_id(change);
+            store(change, queue, incoming, key, id, dedup)
+        }
         Novelty::RepeatOf(id) => {
             let cancelled = change.view().is_withdrawn(queue, id);
-            return Ok(Taken { id, duplicate: true, cancelled, ..Default::default() });
+            Ok(Taken { id, duplicate: true, cancelled, ..Default::default() })
         }
     }
+}
+
+pub(super) fn store(
+    change: &mut Change,
+    queue: &Queue,
+    incoming: &Incoming,
+    key: Result<&str>,
+    id: u64,
+    dedup: Option<MemoPlace>,
+) -> Result<Taken> {
+    if let Some(place) = dedup {
+        let for_micros = incoming.sender.dedup_micros(queue);
+        memos::remember(change, place, for_micros, memo::Kind::FirstId(id));
+    }
+    let sent = incoming.message;
     let key_overridden = key.as_ref().is_ok_and(|key| !sent.key.is_empty() && *key != sent.key);
     let taken = Taken { id, dead: key.is_err(), key_overridden, ..Default::default() };
-    queueset::next_id(change);
     let encoded = incoming.encoded.get_or_init(|| encode(sent)).clone();
     let record = MessageRecord {
         enqueue_unix_micros: change.now.unix_micros,

@@ -7,7 +7,7 @@ use inorder_proto::v1::{
 };
 use prost::Message as _;
 
-use super::timers;
+use super::{owed, timers};
 use crate::limits::{RECORD_OVERHEAD_BYTES, SUBSCRIPTIONS_MAX};
 use crate::message::room;
 use crate::message::token::mix;
@@ -122,6 +122,7 @@ pub(super) fn unsubscribe(
 }
 
 pub(super) fn remove_subscription(change: &mut Change, queue: &Queue) {
+    owed::pay_queue(change, queue);
     queueset::recharge(change, quota_bytes(queue.definition()), 0);
     key_states::set(change, queue, "", &[]);
     if change.view().line(queue, "").is_some() {

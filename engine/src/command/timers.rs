@@ -6,21 +6,27 @@
 use inorder_proto::internal::v1::QueueRecord;
 use inorder_proto::v1::State;
 
-use super::{key_state, subscribe};
+use super::{key_state, owed, subscribe};
 use crate::Key;
-use crate::legacy::Old;
+use crate::legacy::{self, Old};
 use crate::limits::{TIMER_WRITES_MAX, TIMER_WRITES_MIN};
 use crate::message::{allowance, labels, lifecycle, line, listen, locks, workflow};
 use crate::state::keys::{self, Clock, Timeline};
-use crate::state::{Change, Queue, Stored, children, groups, lines, messages, queues, queueset};
+use crate::state::{
+    Change, Queue, Stored, View, children, groups, lines, messages, queues, queueset,
+};
+
+impl View<'_> {
+    pub(super) fn timer_writes_max(self) -> usize {
+        if self.keeps(Old::LongTimerTurns) { legacy::TIMER_WRITES_MAX } else { TIMER_WRITES_MAX }
+    }
+}
 
 pub fn fire_due(change: &mut Change) {
+    let writes_max = change.view().timer_writes_max();
     let led_micros = change.view().time_on(Clock::Led);
-    let idle = change
-        .memory()
-        .idle
-        .range(..=(led_micros, u64::MAX))
-        .take(TIMER_WRITES_MAX / TIMER_WRITES_MIN);
+    let idle =
+        change.memory().idle.range(..=(led_micros, u64::MAX)).take(writes_max / TIMER_WRITES_MIN);
     for (_, number) in idle.copied().collect::<Vec<_>>() {
         subscribe::remove_subscription(change, &change.memory().slot(number).queue.clone());
     }
@@ -31,14 +37,15 @@ pub fn fire_due(change: &mut Change) {
     let turn = change.memory().record.timer_turn;
     numbers.sort_unstable_by_key(|number| (*number <= turn, *number));
     numbers.dedup();
-    let share = (TIMER_WRITES_MAX / numbers.len().max(1)).max(TIMER_WRITES_MIN);
-    let stop = change.work + TIMER_WRITES_MAX;
+    let share = (writes_max / numbers.len().max(1)).max(TIMER_WRITES_MIN);
+    let stop = change.work + writes_max;
     for number in numbers {
         if change.work >= stop {
             return;
         }
         queueset::pass_timer_turn(change, number);
         let queue = change.memory().slot(number).queue.clone();
+        owed::pay_queue(change, &queue);
         sweep(change, &queue, share);
         labels::go_on_relabelling(change, &queue, share);
         allowance::ease_rates(change, &queue);

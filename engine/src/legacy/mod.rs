@@ -55,7 +55,13 @@ pub enum Old {
     UncountedSteps,
     /// No page token stands among groups, whatever it holds.
     NoGroups,
+    /// All copies of a notification are stored by the batch that accepts it.
+    CopiesAtOnce,
+    /// A batch's timers may write [`TIMER_WRITES_MAX`] records.
+    LongTimerTurns,
 }
+
+pub const TIMER_WRITES_MAX: usize = 512;
 
 impl Old {
     pub fn is_kept_by(self, engine_version: u32) -> bool {
@@ -65,6 +71,7 @@ impl Old {
 
 /// Drops the fields that a member of 0.1.0 drops when it reads the log.
 pub fn as_received(call: &mut Call) {
+    call.fingerprint.clear();
     match &mut call.command {
         Some(Command::Unsubscribe(request)) => request.request_id.clear(),
         Some(command) => hints::clear(command),

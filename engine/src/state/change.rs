@@ -204,7 +204,7 @@ impl<'a> Change<'a> {
 
     /// Runs `command`, and leaves no trace of it if it is refused. It may not change settings.
     pub fn atomically<T>(&mut self, command: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let record = self.memory.record;
+        let (record, debts) = (self.memory.record, self.memory.debts.len());
         let (events, ended) = (self.applied.events.len(), self.applied.ended.len());
         self.last_touched = 0;
         self.undo = Some(Undo::default());
@@ -219,6 +219,7 @@ impl<'a> Change<'a> {
             }
             undo.holders.into_iter().for_each(|(holder, old)| self.memory.set_holder(holder, old));
             self.memory.record = record;
+            self.memory.debts.truncate(debts);
             self.applied.events.truncate(events);
             self.applied.ended.truncate(ended);
         }

@@ -38,6 +38,7 @@ enum Tag {
     Schedule = 27,
     Child = 28,
     OpenChild = 29,
+    Debt = 30,
 }
 
 /// A queue's indexes by time. Each kind of timer has its own, so that none can crowd out another.
@@ -287,6 +288,15 @@ pub fn open_children(parent: u64) -> Key {
 /// Holds a `ScheduleRecord`.
 pub fn schedule(name: &str) -> Key {
     tagged(Tag::Schedule, name.as_bytes())
+}
+
+pub fn debts() -> Key {
+    tagged(Tag::Debt, &[])
+}
+
+/// Holds a `Debt`.
+pub fn debt(last_id: u64) -> Key {
+    with(debts(), &last_id.to_be_bytes())
 }
 
 /// Locks that may be held for long, by when they were granted.

@@ -23,6 +23,13 @@ pub struct MemoPlace {
     pub live: Option<memo::Kind>,
 }
 
+impl MemoPlace {
+    /// What the quota charges for a dedup id here.
+    pub fn fixed_bytes(&self) -> u64 {
+        fixed_charge(&self.key, self.clock)
+    }
+}
+
 impl View<'_> {
     pub fn memo(self, key: Key, clock: Clock) -> MemoPlace {
         let stored = self.store.get(&key);

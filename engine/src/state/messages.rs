@@ -140,7 +140,7 @@ pub fn save(change: &mut Change, queue: &Queue, mut message: Stored) {
     }
     refile(change, queue, &message, Filing::of(queue, &message));
     let key = keys::message(queue.number, message.id);
-    change.replace(key, message.stored, encode(&message.record));
+    change.replace(key, message.stored.take(), encode(&message.record));
 }
 
 /// Gives another key to a message that is in no line, and returns it as it is then stored.
@@ -154,13 +154,16 @@ pub fn rekey(change: &mut Change, queue: &Queue, mut message: Stored, key: Strin
 }
 
 /// Deletes a message that is in no line and listens to nothing.
-pub fn erase(change: &mut Change, queue: &Queue, message: Stored) {
+pub fn erase(change: &mut Change, queue: &Queue, mut message: Stored) {
     refile(change, queue, &message, Filing::default());
     if message.family().is_some() {
         children::forget(change, queue, message.id);
     }
     contents::delete(change, queue, &message);
-    change.remove(keys::message(queue.number, message.id), message.stored.expect("it is stored"));
+    change.remove(
+        keys::message(queue.number, message.id),
+        message.stored.take().expect("it is stored"),
+    );
 }
 
 fn refile(change: &mut Change, queue: &Queue, message: &Stored, new: Filing) {

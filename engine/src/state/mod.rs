@@ -7,6 +7,7 @@ mod change;
 pub mod children;
 mod conditions;
 pub mod contents;
+pub mod debts;
 mod filters;
 pub mod groups;
 pub mod holders;
@@ -28,11 +29,11 @@ mod summary;
 mod tally;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use inorder_proto::internal::v1::{EngineRecord, HolderRecord, QueueRecord};
+use inorder_proto::internal::v1::{Debt, EngineRecord, HolderRecord, QueueRecord};
 use inorder_proto::v1::{Definitions, Schedule};
 
 pub use change::Change;
@@ -113,6 +114,8 @@ pub struct Memory {
     /// The same for work that is due by the wall clock.
     pub times_of_day: BTreeSet<(u64, u64)>,
     pub schedules: BTreeMap<String, Schedule>,
+    /// Oldest first.
+    pub debts: VecDeque<Arc<Debt>>,
 }
 
 impl Memory {
@@ -129,6 +132,8 @@ impl Memory {
             memory.slot_mut(number).counters.tally = decode(tally);
             memory.list_deadlines(number);
         }
+        let debts = all_under(store, keys::debts());
+        memory.debts = debts.map(|(_, debt)| Arc::new(decode(debt))).collect();
         let holders = all_under(store, keys::holders());
         memory.holders = holders.map(|(key, record)| (keys::id_in(&key), decode(record))).collect();
         memory

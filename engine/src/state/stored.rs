@@ -1,16 +1,23 @@
 //! A message's record, as it was read and as it is to be saved.
 
+use std::ops::{Deref, DerefMut};
+
 use bytes::Bytes;
 use inorder_proto::internal::v1::{Family, InstanceRecord, LineRecord, MessageRecord, Parent};
 use inorder_proto::v1::State;
+use prost::Message as _;
 
 use super::messages::Filing;
-use super::{Queue, View, decode, keys};
+use super::{Queue, View, keys};
 use crate::Now;
 use crate::limits::{LOST_LOCKS_FREE, PRIORITY_MAX};
 use crate::refusal::{Cause, Result, quoted, refuse};
 
-pub struct Stored {
+/// Boxed, since each transition hands it on several times.
+pub struct Stored(Box<Fields>);
+
+#[derive(Default)]
+pub struct Fields {
     pub id: u64,
     pub record: MessageRecord,
     /// Where the store has it now, and as what. Empty for a new message.
@@ -18,13 +25,29 @@ pub struct Stored {
     pub(super) stored: Option<Bytes>,
 }
 
+impl Deref for Stored {
+    type Target = Fields;
+
+    fn deref(&self) -> &Fields {
+        &self.0
+    }
+}
+
+impl DerefMut for Stored {
+    fn deref_mut(&mut self) -> &mut Fields {
+        &mut self.0
+    }
+}
+
 impl Stored {
     pub fn new(id: u64, record: MessageRecord) -> Self {
-        Self { id, record, filed: Default::default(), stored: None }
+        Self(Box::new(Fields { id, record, filed: Default::default(), stored: None }))
     }
 
     pub fn loaded(queue: &Queue, id: u64, stored: Bytes) -> Self {
-        let mut message = Self::new(id, decode(&stored[..]));
+        let mut message = Self(Box::default());
+        message.id = id;
+        message.record.merge(&stored[..]).expect("a stored record decodes");
         message.filed = Filing::of(queue, &message);
         message.stored = Some(stored);
         message

@@ -3,6 +3,7 @@
 use inorder_proto::internal::v1::{Account, Call};
 
 use crate::kit::*;
+use crate::wide::NEWS;
 use crate::with;
 
 fn queues() -> Vec<QueueDefinition> {
@@ -235,4 +236,17 @@ fn a_run_time_queue_needs_admin_and_its_dead_letter_queue_send() {
     world.settle(&ended, release());
     world.be("a/other").denies(settle(vec![on(&ended, complete())]));
     world.denies(delete_queue("app-1"));
+}
+
+#[test]
+fn a_copy_that_is_still_owed_is_its_publishers_to_cancel() {
+    let rights = [("web/a", ["sub/*", "", ""]), ("web/b", ["sub/*", "", ""])];
+    let grants = rights.map(|(account, lists)| grant(account, lists));
+    let mut world = World::granting(grants.into()).with_crowd(1000);
+    let id = world.be("web/a").publish(note("today", NEWS)).last().unwrap().id;
+    let request = with!(cancel("sub/last", id), forget: true);
+    let call = Call { caller: world.caller.clone(), ..numbered(1, 1, request.clone().command()) };
+    assert_eq!(world.engine.admit(&world.store, &call), Ok(()));
+    assert_eq!(world.be("web/b").call(request.clone()).unwrap_err().reason, "ACCESS_DENIED");
+    world.be("web/a").call(request).unwrap();
 }

@@ -92,7 +92,7 @@ fn a_storm_of_timers_is_spread_over_batches_and_delays_no_other_timer() {
 
 #[test]
 fn queues_take_turns_when_too_many_have_timers_due_for_one_batch() {
-    let names = || (0..100).map(|n| n.to_string());
+    let names = || (0..50).map(|n| n.to_string());
     let mut world = World::alone(names().map(|name| queue(&name, Order::BestEffort)));
     for name in names() {
         world.send_all(&name, vec![delayed("", 1.0); 30]);

@@ -61,7 +61,7 @@ fn an_index_that_comes_later_covers_what_is_stored_in_bounded_steps_and_misses_n
         world.elect();
         batches += 1;
     }
-    assert_eq!((batches, world.found(last)), (3, (vec![ids[1499]], false)));
+    assert_eq!((batches, world.found(last)), (6, (vec![ids[1499]], false)));
     world.define([queue("q", Order::BestEffort)]).unwrap();
     world.pass(0.0);
     assert_eq!(world.info("q").stored_bytes, plain);

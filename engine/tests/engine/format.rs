@@ -2,11 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
+use inorder_engine::Key;
+
 use crate::kit::*;
+use crate::wide::NEWS;
 use crate::with;
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn lines(entries: &[(Key, Bytes)]) -> String {
+    let lines = entries.iter().map(|(key, value)| format!("{} ={}", hex(key), hex(value)));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 #[test]
@@ -65,7 +74,17 @@ fn every_kind_of_key_and_record_keeps_its_bytes() {
     let entries = world.store.entries();
     let tags: BTreeSet<u8> = entries.iter().map(|(key, _)| key[0]).collect();
     assert!(tags.into_iter().eq(1..=29));
-    let lines: Vec<_> =
-        entries.iter().map(|(key, value)| format!("{} ={}", hex(key), hex(value))).collect();
-    insta::assert_snapshot!(lines.join("\n"));
+    insta::assert_snapshot!(lines(&entries));
+}
+
+#[test]
+fn a_debt_keeps_its_bytes() {
+    let mut world = World::new([]).with_crowd(512);
+    world.publish(with!(note("today", NEWS), dedup_id: "d".into()));
+    world.tick();
+    let mut entries = world.store.entries();
+    // The engine's record, the first tally and the debt.
+    entries.dedup_by_key(|(key, _)| key[0]);
+    entries.retain(|(key, _)| [1, 4, 30].contains(&key[0]));
+    insta::assert_snapshot!(lines(&entries));
 }

@@ -39,4 +39,5 @@ mod timeouts;
 mod transactions;
 mod versions;
 mod waits;
+mod wide;
 mod workflows;

@@ -4,6 +4,7 @@
 //! A [`Leader`] lasts while this replica leads and hears from a quorum. When it closes it drops
 //! every task unanswered, and the sidecars that took them ask the next one.
 
+mod backlog;
 mod membership;
 mod proposer;
 mod reads;
@@ -111,8 +112,15 @@ impl Leader {
         self.awaits_apply.load(Ordering::Relaxed)
     }
 
-    async fn call(&self, call: Box<Call>, wait: Duration, repeat: bool) -> Result<Reply, Failure> {
+    async fn call(
+        &self,
+        mut call: Box<Call>,
+        wait: Duration,
+        repeat: bool,
+    ) -> Result<Reply, Failure> {
         inorder_engine::validate(&call)?;
+        call.fingerprint =
+            call.command.as_ref().map(inorder_engine::fingerprint).unwrap_or_default();
         if call.caller.is_some() {
             self.replica.host.state.read(|engine, store| engine.admit(store, &call))?;
         }

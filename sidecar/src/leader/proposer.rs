@@ -3,14 +3,13 @@
 //! Only a few entries are in flight at once. Calls that arrive meanwhile share the next, so
 //! batches grow with the load and a lone call waits for nothing.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
-use inorder_engine::Applied;
+use inorder_engine::{Applied, Weight};
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::{Batch, Call, Reply, reply};
 use inorder_proto::v1::ReceiveRequest;
@@ -18,6 +17,7 @@ use prost::Message;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use super::backlog::Backlog;
 use super::reads::Watchers;
 use super::waiters::Waiters;
 use crate::raft::{Replica, Term, Written};
@@ -29,12 +29,7 @@ use crate::seam::ambient;
 const LIGHT_ENTRIES_MAX: usize = 2;
 const ENTRIES_IN_FLIGHT_MAX: usize = 8;
 /// Far below what the log lets go unsynced, so that large calls alone never make Raft wait for it.
-const IN_FLIGHT_WEIGHT_MAX: usize = 8 << 20;
-/// An entry takes calls until it weighs this much. Small enough that, under load, one is applied
-/// while the next is fsynced.
-const ENTRY_WEIGHT: usize = 128 << 10;
-/// Calls that wait for an entry may weigh this much. Past it, only settling is let in.
-const BACKLOG_WEIGHT_MAX: usize = 64 << 20;
+const IN_FLIGHT_BYTES_MAX: usize = 8 << 20;
 
 pub enum Input {
     Call(Job),
@@ -78,7 +73,7 @@ impl Job {
 struct Proposal {
     jobs: Vec<Job>,
     audits: Vec<oneshot::Sender<u64>>,
-    weight: usize,
+    weight: Weight,
 }
 
 pub struct Proposer {
@@ -87,16 +82,16 @@ pub struct Proposer {
     metrics: Arc<Metrics>,
     watchers: Arc<Watchers>,
     waiters: Waiters,
-    /// With their weights.
-    backlog: VecDeque<(Job, usize)>,
-    backlog_weight: usize,
+    backlog: Backlog<Job>,
     audits: Vec<oneshot::Sender<u64>>,
     raise_engine_version: u32,
     owes_entry: bool,
     /// Engine time at which the next timer is due.
     next_due: Option<u64>,
     in_flight: FuturesOrdered<BoxFuture<'static, (Proposal, Written)>>,
-    in_flight_weight: usize,
+    in_flight_weight: Weight,
+    /// By the state, as of the last entry that was applied.
+    owed_copies: usize,
 }
 
 impl Proposer {
@@ -117,14 +112,14 @@ impl Proposer {
             term,
             metrics,
             watchers,
-            backlog: VecDeque::new(),
-            backlog_weight: 0,
+            backlog: Backlog::new(),
             audits: Vec::new(),
             raise_engine_version,
             owes_entry: false,
             next_due: None,
             in_flight: FuturesOrdered::new(),
-            in_flight_weight: 0,
+            in_flight_weight: Weight::default(),
+            owed_copies: 0,
         };
         proposer.propose(true).await?;
         let (proposal, written) = proposer.in_flight.next().await?;
@@ -172,34 +167,43 @@ impl Proposer {
         self.waiters.replace(&job.call);
         let frees_work =
             matches!(job.call.command, Some(Command::Settle(_) | Command::Withdraw(_)));
-        if self.backlog_weight > BACKLOG_WEIGHT_MAX && !frees_work {
+        let weight = self.weigh(&job);
+        if !self.backlog.has_room_for(weight) && !frees_work {
             return job.refuse_as_overloaded("writes");
         }
         let expected = self.waiters.expect_sends(&job.call);
-        let now = self.waiters.admit(job);
-        self.enqueue(now.into_iter().chain(expected));
+        if let Some(job) = self.waiters.admit(job) {
+            self.backlog.push(job, weight);
+        }
+        self.enqueue(expected);
+    }
+
+    fn weigh(&self, job: &Job) -> Weight {
+        self.replica.host.state.read(|engine, store| engine.weight(store, &job.call))
     }
 
     fn enqueue(&mut self, jobs: impl IntoIterator<Item = Job>) {
         for job in jobs {
-            let weight =
-                self.replica.host.state.read(|engine, store| engine.weight(store, &job.call));
-            self.backlog_weight += weight;
-            self.backlog.push_back((job, weight));
+            let weight = self.weigh(&job);
+            self.backlog.push(job, weight);
         }
     }
 
     fn has_room(&self) -> bool {
-        let is_heavy = self.backlog_weight >= ENTRY_WEIGHT / 2;
+        let is_heavy = self.backlog.fills_half_an_entry();
         let entries_max = if is_heavy { ENTRIES_IN_FLIGHT_MAX } else { LIGHT_ENTRIES_MAX };
-        self.in_flight.len() < entries_max && self.in_flight_weight < IN_FLIGHT_WEIGHT_MAX
+        self.in_flight.len() < entries_max && self.in_flight_weight.bytes < IN_FLIGHT_BYTES_MAX
+    }
+
+    fn all_owed_copies(&self) -> usize {
+        self.owed_copies + self.in_flight_weight.owed_copies
     }
 
     fn has_work(&self) -> bool {
         // Any entry fires timers, so one in flight may already have fired this one.
         let timer_due = self.in_flight.is_empty()
             && self.next_due.is_some_and(|due| due <= self.replica.host.clock.time_micros());
-        !self.backlog.is_empty()
+        self.backlog.has_entry(self.all_owed_copies())
             || !self.audits.is_empty()
             || self.raise_engine_version > 0
             || self.owes_entry
@@ -218,16 +222,9 @@ impl Proposer {
 
     async fn propose(&mut self, new_leader: bool) -> Option<()> {
         self.owes_entry = false;
-        let mut jobs = Vec::new();
-        let mut weight = 0;
-        while weight < ENTRY_WEIGHT
-            && let Some((job, job_weight)) = self.backlog.pop_front()
-        {
-            weight += job_weight;
-            jobs.push(job);
-        }
-        self.backlog_weight -= weight;
-        self.in_flight_weight += weight;
+        let (mut jobs, weight) = self.backlog.next_entry(self.all_owed_copies());
+        self.in_flight_weight.bytes += weight.bytes;
+        self.in_flight_weight.owed_copies += weight.owed_copies;
         let now = self.replica.host.clock.now();
         let batch = Batch {
             time_micros: now.time_micros,
@@ -256,7 +253,8 @@ impl Proposer {
     }
 
     fn finish(&mut self, proposal: Proposal, (index, applied): (u64, Applied)) {
-        self.in_flight_weight -= proposal.weight;
+        self.in_flight_weight.bytes -= proposal.weight.bytes;
+        self.in_flight_weight.owed_copies -= proposal.weight.owed_copies;
         // Counted first, so that a caller who scrapes after its answer sees its own call.
         self.metrics.count(&applied.events);
         for (job, reply) in proposal.jobs.into_iter().zip(applied.replies) {
@@ -266,7 +264,10 @@ impl Proposer {
         proposal.audits.into_iter().for_each(|done| _ = done.send(index));
         self.waiters.note_changes(&applied.woken);
         self.watchers.notify(&applied.ended);
-        self.next_due = self.replica.host.state.read(|engine, _| engine.next_due());
+        self.replica.host.state.read(|engine, _| {
+            (self.next_due, self.owed_copies) = (engine.next_due(), engine.owed_copies());
+            self.watchers.note_paid(engine.paid_id());
+        });
     }
 }
 

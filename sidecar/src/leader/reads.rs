@@ -11,9 +11,14 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Failure, Leader, schedules};
 
-/// Gets that wait, by the id that they wait for.
+/// The reads that wait.
 #[derive(Default)]
-pub struct Watchers(Mutex<BTreeMap<u64, watch::Sender<()>>>);
+pub struct Watchers {
+    /// Gets, by the id that they wait for.
+    by_id: Mutex<BTreeMap<u64, watch::Sender<()>>>,
+    /// For reads of a subscription that is owed a copy.
+    paid_id: watch::Sender<u64>,
+}
 
 struct Watch<'a> {
     watchers: &'a Watchers,
@@ -23,11 +28,15 @@ struct Watch<'a> {
 
 impl Watchers {
     fn watch(&self, id: u64) -> Watch<'_> {
-        Watch { watchers: self, id, ended: self.0.lock().entry(id).or_default().subscribe() }
+        Watch { watchers: self, id, ended: self.by_id.lock().entry(id).or_default().subscribe() }
+    }
+
+    pub fn note_paid(&self, id: u64) {
+        self.paid_id.send_if_modified(|paid_id| std::mem::replace(paid_id, id) != id);
     }
 
     pub fn notify(&self, ended: &[u64]) {
-        let watchers = self.0.lock();
+        let watchers = self.by_id.lock();
         if !watchers.is_empty() {
             ended
                 .iter()
@@ -39,7 +48,7 @@ impl Watchers {
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        let mut watchers = self.watchers.0.lock();
+        let mut watchers = self.watchers.by_id.lock();
         // Let go under the lock, so that the last of two watches sees that it is the last.
         self.ended = watch::channel(()).1;
         if watchers.get(&self.id).is_some_and(|sender| sender.receiver_count() == 0) {
@@ -61,6 +70,10 @@ impl Leader {
         };
         loop {
             self.confirm_lead().await?;
+            let state = &self.replica.host.state;
+            if let Some(owed_id) = state.read(|engine, store| engine.owed_id(store, &query)) {
+                _ = self.watchers.paid_id.subscribe().wait_for(|id| *id >= owed_id).await;
+            }
             let reply = self.read(&query);
             let Some(ended) =
                 watch.as_mut().filter(|_| is_unfinished(&reply)).map(|watch| &mut watch.ended)

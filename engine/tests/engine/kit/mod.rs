@@ -119,15 +119,17 @@ impl World {
     }
 
     pub fn query(&self, kind: query::Kind) -> Result<reply::Kind, Refusal> {
-        split(
-            self.engine
-                .query(
-                    &self.store,
-                    self.now,
-                    &Query { kind: Some(kind), caller: self.caller.clone() },
-                )
-                .kind,
-        )
+        let query = Query { kind: Some(kind), caller: self.caller.clone() };
+        assert_eq!(self.engine.owed_id(&self.store, &query), None, "a leader would wait");
+        split(self.engine.query(&self.store, self.now, &query).kind)
+    }
+
+    /// Logs batches for as long as a leader would keep the question waiting, and returns how many.
+    pub fn wait_to_ask(&mut self, question: impl Question) -> usize {
+        let query = Query { kind: Some(question.kind()), caller: None };
+        let owed_id = self.engine.owed_id(&self.store, &query).unwrap_or(0);
+        let waits = |_: &usize| (self.engine.paid_id() < owed_id).then(|| self.tick()).is_some();
+        (0..).take_while(waits).count()
     }
 
     pub fn available(&self, request: ReceiveRequest) -> Option<u64> {
@@ -136,7 +138,7 @@ impl World {
     }
 
     pub fn weight(&self, request: impl Request) -> usize {
-        self.engine.weight(&self.store, &numbered(0, 0, request.command()))
+        self.engine.weight(&self.store, &numbered(0, 0, request.command())).bytes
     }
 
     pub fn next_due(&self) -> Option<u64> {
@@ -242,7 +244,13 @@ pub fn for_seeds(count: u64, trial: impl Fn(u64)) {
 }
 
 pub fn numbered(session: u64, sequence: u64, command: Command) -> Call {
-    Call { session, sequence, command: Some(command), default_consumer: "pod".into(), caller: None }
+    Call {
+        session,
+        sequence,
+        command: Some(command),
+        default_consumer: "pod".into(),
+        ..Call::default()
+    }
 }
 
 fn split(kind: Option<reply::Kind>) -> Result<reply::Kind, Refusal> {
