@@ -59,7 +59,11 @@ impl Waiters {
         }
         self.last_ticket += 1;
         job.ticket = self.last_ticket;
-        if job.wait_until.is_none() || self.available(&job).is_none() {
+        let is_next = |count| match self.by_queue.get(&request(&job).queue) {
+            Some(receivers) => receivers.sessions.is_empty() && count > receivers.claimed,
+            None => count > 0,
+        };
+        if job.wait_until.is_none() || self.available(&job).is_none_or(is_next) {
             return Some(self.claim(job));
         }
         if self.by_session.len() >= WAITERS_MAX {

@@ -9,6 +9,7 @@ mod link;
 mod search;
 mod service;
 
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,7 +65,7 @@ impl Route {
 /// Holds the way to the leader while there is one.
 pub type Routes = watch::Receiver<Option<Route>>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Session {
     id: u64,
     sequence: u64,
@@ -72,8 +73,9 @@ struct Session {
 
 pub struct Router {
     routes: Routes,
-    /// Sessions with no call in progress.
-    idle: Mutex<Vec<Session>>,
+    /// Sessions with no call in progress. They are taken in the order of their ids, so the answers of
+    /// calls that come together are stored together.
+    idle: Mutex<BinaryHeap<Session>>,
     consumer: String,
     /// Cancelled when the sidecar stops: calls then wait for no message.
     pub draining: CancellationToken,

@@ -9,7 +9,7 @@ const HEAD_BYTES: usize = 24;
 pub struct SortKey {
     /// Padded with zeros, so the length must break ties.
     head: (u64, u64, u64),
-    head_len: u8,
+    head_len: usize,
     tail: Option<Box<[u8]>>,
 }
 
@@ -30,14 +30,14 @@ impl SortKey {
     }
 
     pub fn len(&self) -> usize {
-        usize::from(self.head_len) + self.tail.as_ref().map_or(0, |tail| tail.len())
+        self.head_len + self.tail.as_ref().map_or(0, |tail| tail.len())
     }
 
     pub fn new(key: &[u8]) -> Self {
         let (start, tail) = key.split_at(key.len().min(HEAD_BYTES));
         Self {
             head: (word(start, 0), word(start, 8), word(start, 16)),
-            head_len: start.len() as u8,
+            head_len: start.len(),
             tail: (!tail.is_empty()).then(|| tail.into()),
         }
     }
@@ -45,7 +45,7 @@ impl SortKey {
     pub fn key(&self) -> Key {
         let head = <[u64; 3]>::from(self.head).map(u64::to_be_bytes);
         let head = head.as_flattened().try_into().expect("three words");
-        let mut key = Key::from_buf_and_len(head, self.head_len.into());
+        let mut key = Key::from_buf_and_len(head, self.head_len);
         self.tail.iter().for_each(|tail| key.extend_from_slice(tail));
         key
     }
