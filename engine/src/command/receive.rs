@@ -8,7 +8,7 @@ use inorder_proto::internal::v1::{Effects, Grant, LineRecord, LockRecord, answer
 use inorder_proto::v1::{Delivery, ReceiveRequest, State};
 
 use super::answer::room_for_deliveries;
-use super::{Outcome, subscribe};
+use super::{Outcome, owed, subscribe};
 use crate::EventKind;
 use crate::legacy::Old;
 use crate::limits::{BODY_BYTES_PER_WRITE, ID_BYTES_MAX, RECEIVE_SKIPS_MAX, RUN_MESSAGES_MAX};
@@ -155,6 +155,8 @@ pub(super) fn take(
     wait_micros: u64,
 ) -> Vec<Delivery> {
     let queue = receiver.queue.clone();
+    // A Commit may just have published to it.
+    owed::pay_queue(change, &queue);
     if !change.view().is_paused(&queue) {
         let record = &change.memory().record;
         receiver.grant.grant =

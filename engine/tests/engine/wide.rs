@@ -62,6 +62,14 @@ fn a_read_waits_only_for_copies_that_it_would_show() {
 }
 
 #[test]
+fn a_commit_receives_what_it_has_published() {
+    let mut world = World::new([]).with_crowd(COPIES_AT_ONCE_MAX);
+    let (notifications, then_receive) = (vec![note("today", NEWS)], Some(receive("sub/last", 1)));
+    let request = CommitRequest { notifications, then_receive, ..Default::default() };
+    assert_eq!(texts(&world.call(request).unwrap().deliveries), "today");
+}
+
+#[test]
 fn a_refused_publish_owes_nothing() {
     let mut world = World::new([]).with_crowd(COPIES_AT_ONCE_MAX);
     let news = || note(&"x".repeat(1000), NEWS);
