@@ -16,11 +16,14 @@ use super::world::{World, within};
 use crate::workload::Workload;
 
 pub const REMOVED_WITHOUT_STATE: &str = "a member that had discarded its state was removed";
+/// By then Raft's clock has forgotten the slow disks and links of earlier faults.
+const PACE_RECOVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Scene {
     KillLeaderOnSlowDisks,
     CutFollowerFromLeader,
+    LoseLeaderAsFollowerReturns,
     RollBackWhileLagging,
     RecoverAndReturn,
     RemoveWhileMakingRoom,
@@ -44,6 +47,9 @@ impl World {
                 let _cut = self.weather.impose(cut_between(leader, followers[0]));
                 self.is_served(followers[0], 10).await
             }
+            Scene::LoseLeaderAsFollowerReturns => {
+                self.lose_leader_as_follower_returns(leader, followers[0]).await
+            }
             Scene::RollBackWhileLagging => self.roll_back_while_lagging(leader, &followers).await,
             Scene::RecoverAndReturn => self.recover_and_return(workload).await,
             Scene::RemoveWhileMakingRoom => self.remove_while_making_room(followers[0]).await,
@@ -53,6 +59,21 @@ impl World {
     async fn is_served(&self, host: usize, seconds: u64) -> Result<()> {
         let count = async || self.ask(host, CountRequest { queue: "orders".into() }).await.ok();
         within(seconds, &format!("host{host} to serve"), count).await.map(drop)
+    }
+
+    /// The follower's calls for votes are answered late, which says nothing of how slow its links are.
+    async fn lose_leader_as_follower_returns(&self, leader: usize, follower: usize) -> Result<()> {
+        sleep(PACE_RECOVERY).await;
+        if self.settle().await? != leader {
+            return Ok(());
+        }
+        let others = self.wanted().into_iter().filter(|it| *it != follower);
+        let cut = self.weather.impose(others.flat_map(|it| cut_between(follower, it)));
+        sleep(self.dice.millis(2000..2900)).await;
+        drop(cut);
+        sleep(self.dice.millis(0..200)).await;
+        let _dead = self.weather.impose(self.cut_power(&[leader]));
+        self.is_served(follower, 3).await
     }
 
     /// The old copy and those that lag are a majority that lacks acknowledged writes.

@@ -19,37 +19,52 @@ const TICK: Duration = Duration::from_millis(200);
 #[derive(Default)]
 struct Trips {
     samples: Samples,
-    /// One call is timed at once, so that a member's freeze is one sample and not many.
-    is_timing: bool,
+    /// When the call that is being timed began. There is one at once, so that a member's freeze is one
+    /// sample and not many.
+    timing_since: Option<Instant>,
     answered_at: Option<Instant>,
 }
 
 #[derive(Default)]
 pub struct RoundTrips(Mutex<BTreeMap<u64, Trips>>);
 
+impl RoundTrips {
+    fn begin(&self, member_id: u64) -> Option<Instant> {
+        let mut all = self.0.lock();
+        let since = &mut all.entry(member_id).or_default().timing_since;
+        since.is_none().then(|| *since.insert(Instant::now()))
+    }
+
+    fn end(&self, member_id: u64, began: Instant, is_answered: bool) {
+        if let Some(trips) = self.0.lock().get_mut(&member_id)
+            && trips.timing_since.take_if(|since| *since == began).is_some()
+            && is_answered
+        {
+            trips.samples.add(began.elapsed());
+            trips.answered_at = Some(Instant::now());
+        }
+    }
+}
+
 impl Host {
+    /// A follower goes by the delay that its leader allows for. Its own calls are from a time when it heard
+    /// no leader, so they tell of that outage and not of the links.
+    pub(super) fn follow_pace(&self, leaders_delay: Duration) {
+        self.round_trips.0.lock().clear();
+        pace::note(Source::Group, leaders_delay);
+    }
+
     pub(super) async fn timed<T: Send + 'static>(
         self: &Arc<Self>,
         member_id: u64,
         call: impl Future<Output = Result<T, Status>> + Send + 'static,
     ) -> Result<T, Status> {
-        if std::mem::replace(
-            &mut self.round_trips.0.lock().entry(member_id).or_default().is_timing,
-            true,
-        ) {
-            return call.await;
-        }
-        let (host, began) = (self.clone(), Instant::now());
+        let Some(began) = self.round_trips.begin(member_id) else { return call.await };
+        let host = self.clone();
         let timing = ambient::spawn(async move {
             let answer = tokio::time::timeout(ANSWER_WAIT, call).await;
             let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
-            let mut all = host.round_trips.0.lock();
-            let trips = all.entry(member_id).or_default();
-            trips.is_timing = false;
-            if answer.is_ok() {
-                trips.samples.add(began.elapsed());
-                trips.answered_at = Some(Instant::now());
-            }
+            host.round_trips.end(member_id, began, answer.is_ok());
             answer
         });
         timing.await.unwrap_or_else(|error| Err(Status::internal(error.to_string())))

@@ -18,7 +18,6 @@ use crate::net::recipient::Recipient;
 use crate::raft_types::{Entry, Types, Vote, Wire, entry_bytes};
 use crate::reporting::refusals;
 use crate::seam::ambient;
-use crate::seam::pace::{self, Source};
 use crate::storage::archive::joined;
 use crate::storage::{SnapshotData, Staged};
 
@@ -82,7 +81,7 @@ impl RaftService for RaftApi {
                 replica.host.removal.hear_leader();
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
-                    pace::note(Source::Group, Duration::from_micros(request.delay_micros));
+                    replica.host.follow_pace(Duration::from_micros(request.delay_micros));
                 }
                 replica.host.memory.learn(request.writes);
                 let request = AppendEntriesRequest::<Types> {

@@ -15,8 +15,14 @@ const DELAY_ALLOWED: Duration = Duration::from_millis(100);
 const SLOWDOWN_MAX: f64 = 16.0;
 const SAMPLES: usize = 5;
 
-#[derive(Default)]
 pub struct Samples(VecDeque<Duration>);
+
+impl Default for Samples {
+    /// Begins with a quick one, so that a stall does not count just because it came first.
+    fn default() -> Self {
+        Self([Duration::ZERO].into())
+    }
+}
 
 impl Samples {
     /// Returns the median.
@@ -29,7 +35,7 @@ impl Samples {
     pub fn median(&self) -> Duration {
         let mut sorted = Vec::from(self.0.clone());
         sorted.sort_unstable();
-        sorted.get(sorted.len().saturating_sub(1) / 2).copied().unwrap_or_default()
+        sorted[(sorted.len() - 1) / 2]
     }
 }
 
@@ -113,6 +119,13 @@ mod tests {
         let mut samples = Samples::default();
         let medians =
             [1, 900, 1, 1, 900, 900].map(|it| samples.add(Duration::from_millis(it)).as_millis());
-        assert_eq!(medians, [1, 1, 1, 1, 1, 900]);
+        assert_eq!(medians, [0, 1, 1, 1, 1, 900]);
+    }
+
+    #[test]
+    fn a_first_stall_does_not_count_and_a_second_does() {
+        let mut samples = Samples::default();
+        let medians = [900, 900].map(|it| samples.add(Duration::from_millis(it)).as_millis());
+        assert_eq!(medians, [0, 900]);
     }
 }
