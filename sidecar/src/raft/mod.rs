@@ -174,7 +174,8 @@ fn config() -> Config {
         broadcast_submitted_on_append: Some(true),
         // Each commit during a replay queues here, and a full channel would stop votes and appends.
         state_machine_channel_size: Some(1 << 20),
-        backoff: Some("20ms 40ms ...250ms".into()),
+        // A member that has just restarted may be needed for the quorum at once, and calls wait this out.
+        backoff: Some("20ms 40ms ...100ms".into()),
         // A member that makes `room` has less than it had. `memory` stops one that has forgotten.
         allow_log_reversion: Some(true),
         // Until `hold_back_candidacy` allows it.
