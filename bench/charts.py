@@ -35,7 +35,7 @@ def comparison(results: Results) -> Figure:
         lengths = [min(value, limit) for value in values.values()]
         bars = axes.barh(list(values), lengths, color=[OURS] + [THEIRS] * 4)
         labels = [
-            (f"{value:,.0f}" if value >= 100 else f"{value:.2f}") + " (cut)" * (value > limit)
+            (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") + " (cut)" * (value > limit)
             for value in values.values()
         ]
         axes.bar_label(bars, labels, padding=3)
