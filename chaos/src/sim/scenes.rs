@@ -31,6 +31,10 @@ pub enum Scene {
 
 impl World {
     pub async fn play(&self, scene: Scene, workload: &Workload) -> Result<()> {
+        if let Scene::LoseLeaderAsFollowerReturns = scene {
+            self.settle().await?;
+            sleep(PACE_RECOVERY).await;
+        }
         let leader = self.settle().await?;
         let mut followers = self.dice.shuffled(self.wanted());
         followers.retain(|host| *host != leader);
@@ -63,10 +67,6 @@ impl World {
 
     /// The follower's calls for votes are answered late, which says nothing of how slow its links are.
     async fn lose_leader_as_follower_returns(&self, leader: usize, follower: usize) -> Result<()> {
-        sleep(PACE_RECOVERY).await;
-        if self.settle().await? != leader {
-            return Ok(());
-        }
         let others = self.wanted().into_iter().filter(|it| *it != follower);
         let cut = self.weather.impose(others.flat_map(|it| cut_between(follower, it)));
         sleep(self.dice.millis(2000..2900)).await;
