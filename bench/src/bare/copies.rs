@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 const PAGE_BYTES: usize = 4096;
 const WRITE_BYTES_MAX: usize = 1 << 20;
 const FILE_BYTES: usize = 32 << 20;
+const SPARE_PAUSE: Duration = Duration::from_millis(3);
 
 /// A file that has its size already, written round and round and past the kernel's cache.
 pub struct Log {
@@ -62,6 +64,19 @@ pub fn follow(mut leader: std::net::TcpStream, mut log: Log) -> io::Result<()> {
     }
 }
 
+/// To the follower that a majority does without.
+async fn send_in_bulk(
+    mut follower: OwnedWriteHalf,
+    mut groups: mpsc::UnboundedReceiver<Bytes>,
+) -> io::Result<()> {
+    let mut queued = Vec::new();
+    while groups.recv_many(&mut queued, usize::MAX).await > 0 {
+        follower.write_all(&std::mem::take(&mut queued).concat()).await?;
+        tokio::time::sleep(SPARE_PAUSE).await;
+    }
+    Ok(())
+}
+
 #[derive(Default)]
 struct Progress {
     unsent: Vec<u8>,
@@ -89,7 +104,9 @@ impl Copies {
         }
         let ((own, groups), storing) = (mpsc::unbounded_channel(), copies.clone());
         std::thread::spawn(move || storing.store(log, groups));
-        tokio::spawn(copies.clone().send(followers, own));
+        let (spare, later) = mpsc::unbounded_channel();
+        tokio::spawn(copies.clone().send(followers.remove(0), [own, spare]));
+        tokio::spawn(send_in_bulk(followers.remove(0), later));
         Ok(copies)
     }
 
@@ -109,16 +126,14 @@ impl Copies {
 
     async fn send(
         self: Arc<Self>,
-        mut followers: Vec<OwnedWriteHalf>,
-        own: mpsc::UnboundedSender<Bytes>,
+        mut follower: OwnedWriteHalf,
+        others: [mpsc::UnboundedSender<Bytes>; 2],
     ) -> anyhow::Result<()> {
         loop {
             self.has_unsent.notified().await;
             let group = Bytes::from(std::mem::take(&mut self.progress.lock().unsent));
-            for follower in &mut followers {
-                follower.write_all(&group).await?;
-            }
-            own.send(group)?;
+            follower.write_all(&group).await?;
+            others.iter().try_for_each(|other| other.send(group.clone()))?;
         }
     }
 

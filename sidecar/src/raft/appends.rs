@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use super::network::{Peer, RpcResult};
+use super::spare::Spare;
 use super::{Contact, Host};
 use crate::raft_types::{Types, Wire};
 use crate::seam::pace;
@@ -51,7 +52,8 @@ impl NetStreamAppend<Types> for Peer {
             let outrun = outrun(self.host.clone(), matched_end.clone());
             // Word of a commit can wait for the next entry or heartbeat, which halves the messages.
             let rest = requests.filter(|request| future::ready(!request.entries.is_empty()));
-            let rest = rest.map(commits_in_bulk(first.committed));
+            let spare = Spare::new();
+            let rest = spare.pace(rest).map(commits_in_bulk(first.committed));
             let (requests, loan) = lend(stream::iter([first]).chain(rest).boxed());
             let request = self.address(requests);
             let responses = self.client.append(request).await.map_err(|it| self.failure(it))?;
@@ -60,6 +62,7 @@ impl NetStreamAppend<Types> for Peer {
                 let result = self.read_response(response.map_err(|it| self.failure(it))?);
                 if let Ok(Some(matched)) = result {
                     matched_end.store(matched.index + 1, Ordering::Relaxed);
+                    spare.note_answer(self.host.log.committed() >= Some(matched));
                 }
                 Ok(result)
             });

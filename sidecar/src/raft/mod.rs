@@ -12,6 +12,7 @@ mod replay;
 mod room;
 mod round_trips;
 mod service;
+mod spare;
 mod succession;
 mod trimming;
 mod view;
@@ -45,9 +46,9 @@ use crate::storage::{DataDir, Log, Machine, SharedState};
 use crate::time::clock::Clock;
 
 /// A follower waits out the leader's lease, which is the maximum, and then its own timeout. A
-/// silent leader is so replaced in 1.0 to 1.2 s, and in under 2 s even if a first round fails.
+/// silent leader is so replaced in 0.9 to 1.2 s, and in under 2 s even if a first round fails.
 /// These are on the clock of [`pace`].
-const ELECTION_TIMEOUT_MIN_MILLIS: u64 = 400;
+const ELECTION_TIMEOUT_MIN_MILLIS: u64 = 300;
 const ELECTION_TIMEOUT_MAX_MILLIS: u64 = 600;
 pub const LEASE: Duration = Duration::from_millis(ELECTION_TIMEOUT_MAX_MILLIS);
 /// openraft wakes five times in each, which is most of what an idle replica costs.

@@ -167,6 +167,10 @@ impl Log {
         self.tail.lock().last
     }
 
+    pub fn committed(&self) -> Option<LogId> {
+        self.tail.lock().committed
+    }
+
     pub fn last_term_and_index(&self) -> (u64, u64) {
         self.last().map_or((0, 0), |id| (id.leader_id.term, id.index))
     }
