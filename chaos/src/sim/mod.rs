@@ -47,9 +47,6 @@ pub struct Options {
     /// How many runs go on at once.
     #[arg(long, default_value_t = 1)]
     pub jobs: usize,
-    /// Start no run after one has failed.
-    #[arg(long)]
-    pub fail_fast: bool,
 }
 
 pub fn simulate(options: &Options) -> Summary {
@@ -59,8 +56,7 @@ pub fn simulate(options: &Options) -> Summary {
         journal::print(options.log.clone());
     }
     let (seeds, summary) = (Mutex::new(seeds), Mutex::new(Summary::start()));
-    let next_seed =
-        || seeds.lock().next().filter(|_| !options.fail_fast || summary.lock().is_clean());
+    let next_seed = || seeds.lock().next();
     std::thread::scope(|scope| {
         for _ in 0..options.jobs {
             scope.spawn(|| {
