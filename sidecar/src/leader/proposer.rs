@@ -17,7 +17,7 @@ use prost::Message;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Lane};
 use super::reads::Watchers;
 use super::waiters::Waiters;
 use crate::raft::{Replica, Term, Written};
@@ -28,6 +28,8 @@ use crate::seam::ambient;
 /// Past this many in flight, an entry leaves only once it is half full.
 const LIGHT_ENTRIES_MAX: usize = 2;
 const ENTRIES_IN_FLIGHT_MAX: usize = 8;
+/// Enough to keep a leader busy. The rest wait in the backlog, where workers can still go first.
+const CALLS_IN_FLIGHT_MAX: usize = 384;
 /// Far below what the log lets go unsynced, so that large calls alone never make Raft wait for it.
 const IN_FLIGHT_BYTES_MAX: usize = 8 << 20;
 
@@ -64,6 +66,14 @@ impl Job {
         }
     }
 
+    fn lane(&self) -> Lane {
+        match &self.call.command {
+            Some(Command::Receive(_) | Command::Settle(_) | Command::Withdraw(_)) => Lane::Workers,
+            Some(Command::Commit(commit)) if !commit.settlements.is_empty() => Lane::Workers,
+            _ => Lane::Others,
+        }
+    }
+
     pub fn refuse_as_overloaded(self, what: &str) {
         _ = self.reply.send(Reply { kind: Some(reply::Kind::Refusal(refusals::overloaded(what))) });
     }
@@ -90,6 +100,7 @@ pub struct Proposer {
     next_due: Option<u64>,
     in_flight: FuturesOrdered<BoxFuture<'static, (Proposal, Written)>>,
     in_flight_weight: Weight,
+    in_flight_calls: usize,
     /// By the state, as of the last entry that was applied.
     owed_copies: usize,
 }
@@ -119,6 +130,7 @@ impl Proposer {
             next_due: None,
             in_flight: FuturesOrdered::new(),
             in_flight_weight: Weight::default(),
+            in_flight_calls: 0,
             owed_copies: 0,
         };
         proposer.propose(true).await?;
@@ -143,7 +155,7 @@ impl Proposer {
             self.waiters.expire();
             while self.has_room() {
                 let woken = self.waiters.wake();
-                self.enqueue(woken);
+                self.enqueue(Lane::Workers, woken);
                 if !self.has_work() {
                     break;
                 }
@@ -167,32 +179,35 @@ impl Proposer {
         self.waiters.replace(&job.call);
         let frees_work =
             matches!(job.call.command, Some(Command::Settle(_) | Command::Withdraw(_)));
-        let weight = self.weigh(&job);
+        let (lane, weight) = (job.lane(), self.weigh(&job));
         if !self.backlog.has_room_for(weight) && !frees_work {
             return job.refuse_as_overloaded("writes");
         }
         let expected = self.waiters.expect_sends(&job.call);
         if let Some(job) = self.waiters.admit(job) {
-            self.backlog.push(job, weight);
+            self.backlog.push(lane, job, weight);
         }
-        self.enqueue(expected);
+        // In the sender's lane, or they would pass the messages that they are to get.
+        self.enqueue(lane, expected);
     }
 
     fn weigh(&self, job: &Job) -> Weight {
         self.replica.host.state.read(|engine, store| engine.weight(store, &job.call))
     }
 
-    fn enqueue(&mut self, jobs: impl IntoIterator<Item = Job>) {
+    fn enqueue(&mut self, lane: Lane, jobs: impl IntoIterator<Item = Job>) {
         for job in jobs {
             let weight = self.weigh(&job);
-            self.backlog.push(job, weight);
+            self.backlog.push(lane, job, weight);
         }
     }
 
     fn has_room(&self) -> bool {
         let is_heavy = self.backlog.fills_half_an_entry();
         let entries_max = if is_heavy { ENTRIES_IN_FLIGHT_MAX } else { LIGHT_ENTRIES_MAX };
-        self.in_flight.len() < entries_max && self.in_flight_weight.bytes < IN_FLIGHT_BYTES_MAX
+        self.in_flight.len() < entries_max
+            && self.in_flight_calls < CALLS_IN_FLIGHT_MAX
+            && self.in_flight_weight.bytes < IN_FLIGHT_BYTES_MAX
     }
 
     fn all_owed_copies(&self) -> usize {
@@ -223,6 +238,7 @@ impl Proposer {
     async fn propose(&mut self, new_leader: bool) -> Option<()> {
         self.owes_entry = false;
         let (mut jobs, weight) = self.backlog.next_entry(self.all_owed_copies());
+        self.in_flight_calls += jobs.len();
         self.in_flight_weight.bytes += weight.bytes;
         self.in_flight_weight.owed_copies += weight.owed_copies;
         let now = self.replica.host.clock.now();
@@ -253,13 +269,14 @@ impl Proposer {
     }
 
     fn finish(&mut self, proposal: Proposal, (index, applied): (u64, Applied)) {
+        self.in_flight_calls -= proposal.jobs.len();
         self.in_flight_weight.bytes -= proposal.weight.bytes;
         self.in_flight_weight.owed_copies -= proposal.weight.owed_copies;
         // Counted first, so that a caller who scrapes after its answer sees its own call.
         self.metrics.count(&applied.events);
         for (job, reply) in proposal.jobs.into_iter().zip(applied.replies) {
             let again = self.waiters.answer(job, reply);
-            self.enqueue(again);
+            self.enqueue(Lane::Workers, again);
         }
         proposal.audits.into_iter().for_each(|done| _ = done.send(index));
         self.waiters.note_changes(&applied.woken);

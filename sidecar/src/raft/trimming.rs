@@ -19,6 +19,9 @@ const TICK: Duration = Duration::from_millis(200);
 const HURRIED_TICK: Duration = Duration::from_millis(20);
 /// The longest that applied changes stay out of the state's tables.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(20);
+/// Small calls take far longer to replay than their bytes suggest, so a busy replica bounds them by time.
+const FLUSH_INTERVAL_WHEN_BUSY: Duration = Duration::from_secs(3);
+const BUSY_BYTES: u64 = 2 << 20;
 const FLUSH_INTERVAL_WHEN_FULL: Duration = Duration::from_secs(1);
 /// A member that took a snapshot needs the entries that were written meanwhile.
 const CATCH_UP_TIME: Duration = Duration::from_secs(60);
@@ -39,6 +42,15 @@ fn stretch_bytes(volume: Volume, quota_bytes: u64) -> u64 {
         (room / 32).clamp(STRETCH_BYTES_MIN, STRETCH_BYTES_MAX).min(volume.total_bytes / 32);
     // The log takes up to three, and must leave the state its share of what room is left.
     (volume.spare_bytes() / 8).clamp(usual / 4, usual)
+}
+
+fn flush_interval(unflushed_bytes: u64, disk_full: bool) -> Duration {
+    match unflushed_bytes {
+        // Settling writes little log, yet only a flush lets compaction give a backlog's space back.
+        _ if disk_full => FLUSH_INTERVAL_WHEN_FULL,
+        BUSY_BYTES.. => FLUSH_INTERVAL_WHEN_BUSY,
+        _ => FLUSH_INTERVAL,
+    }
 }
 
 /// Samples of the log's growth: an index, and the bytes appended before it.
@@ -208,8 +220,7 @@ impl Trimmer {
     }
 
     async fn flush_if_due(&mut self, sight: &Sight) {
-        // Settling writes little log, yet only a flush lets compaction give a backlog's space back.
-        let patience = if sight.disk_full { FLUSH_INTERVAL_WHEN_FULL } else { FLUSH_INTERVAL };
+        let patience = flush_interval(sight.unflushed_bytes, sight.disk_full);
         if sight.view.applied_end <= sight.durable_end {
             self.flushed_at = Instant::now();
         } else if sight.unflushed_bytes >= sight.stretch || self.flushed_at.elapsed() > patience {
@@ -229,6 +240,12 @@ mod tests {
             stretch_bytes(Volume { total_bytes: 384 << 20, free_bytes: free << 20 }, 0) >> 20
         };
         assert_eq!([384, 128, 80, 0].map(stretch), [12, 12, 6, 3]);
+    }
+
+    #[test]
+    fn the_state_is_flushed_sooner_when_there_is_much_to_replay_or_little_room() {
+        let seconds = |(mib, disk_full): (u64, _)| flush_interval(mib << 20, disk_full).as_secs();
+        assert_eq!([(1, false), (2, false), (0, true), (2, true)].map(seconds), [20, 3, 1, 1]);
     }
 
     #[test]
