@@ -260,6 +260,11 @@ impl Replica {
             .ok()
     }
 
+    /// Whether it has heard from a leader since it started, or is one.
+    pub fn has_known_leader(&self) -> bool {
+        !self.host.memory.is_alone() || self.raft.is_leader()
+    }
+
     /// Whether it may vote, and has heard from no leader since it started.
     pub fn awaits_first_leader(&self) -> bool {
         self.host.memory.is_alone() && self.host.memory.cleared.is_cancelled()

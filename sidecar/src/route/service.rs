@@ -52,7 +52,10 @@ impl ForwardService for ForwardApi {
         }
         let client = Role::account_in(request.extensions());
         let mut office = self.office.clone();
-        _ = tokio::time::timeout(OFFICE_WAIT, office.wait_for(Option::is_some)).await;
+        // After a restart of all, the others hold their election once they hear that this one no longer leads.
+        if self.replica.has_known_leader() {
+            _ = tokio::time::timeout(OFFICE_WAIT, office.wait_for(Option::is_some)).await;
+        }
         let onward =
             self.direct.borrow().clone().filter(|_| request.metadata().contains_key(DETOUR));
         let leader = office.borrow().clone().map(Route::Here).or(onward);
