@@ -188,7 +188,7 @@ impl Trimmer {
             // What is not flushed needs room for its table, and then for that table's compaction.
             disk_full: volume.is_nearly_full(|| table_bytes + 2 * unflushed_bytes),
             // A purge is a write, and those of an old copy that nobody has met must not make up for what it lacks.
-            may_purge: !host.memory.is_alone() || self.replica.raft.is_leader(),
+            may_purge: self.replica.has_known_leader(),
         })
     }
 

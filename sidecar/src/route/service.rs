@@ -52,7 +52,7 @@ impl ForwardService for ForwardApi {
         }
         let client = Role::account_in(request.extensions());
         let mut office = self.office.clone();
-        // After a restart of all, the others hold their election once they hear that this one no longer leads.
+        // After a restart of all, the others call an election once they hear that this one no longer leads.
         if self.replica.has_known_leader() {
             _ = tokio::time::timeout(OFFICE_WAIT, office.wait_for(Option::is_some)).await;
         }
