@@ -1,5 +1,7 @@
 """Lost, damaged and resized volumes."""
 
+import json
+
 import pytest
 
 from harness import pods, runbook
@@ -26,9 +28,22 @@ def test_a_deleted_volume_is_replaced_under_load(shop: QueueSet, ordinals: list[
 
 
 def test_a_volume_that_comes_back_under_a_new_claim_is_rebuilt(
-    namespace: Namespace, shop: QueueSet
+    namespace: Namespace, operator: Release
 ) -> None:
-    """As after a snapshot is restored, the files are the same ones, down to their inodes."""
+    """As after a snapshot is restored, the files are the same ones, down to their inodes.
+
+    The webhook misses the first pods, as it may just after the operator is installed.
+    """
+
+    def require_labels(labels: dict[str, str] | None) -> None:
+        webhook = {"name": "volume.inorder.dev", "objectSelector": {"matchLabels": labels}}
+        target = f"mutatingwebhookconfiguration/{operator.name}"
+        namespace.kubectl("patch", target, "-p", json.dumps({"webhooks": [webhook]}))
+
+    require_labels({"absent": "true"})
+    shop = QueueSet(namespace).create().wait_settled()
+    require_labels(None)
+    wait_for("each replica to be told its claim", lambda: shop.events().count("VolumeNamed") == 3)
     shop.deposit()
     victim = shop.followers()[0]
     old, claim = shop.member_ids()[victim], f"inorder-data-{victim}"

@@ -29,6 +29,11 @@ pub mod internal {
 /// The public API's descriptors, for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = tonic::include_file_descriptor_set!("v1");
 
+/// How a replica stores and reports the name of its volume.
+pub fn volume_hash(volume_id: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(volume_id.as_bytes())
+}
+
 /// The SAN that gives a certificate each role. Every replica's server name is [`role::MEMBER`].
 pub mod role {
     pub const MEMBER: &str = "member.inorder.dev";

@@ -8,7 +8,9 @@ use clap::ValueEnum;
 use futures::TryStreamExt;
 use inorder_engine::ENGINE_VERSION;
 use inorder_proto::v1::cluster_service_client::ClusterServiceClient;
-use inorder_proto::v1::{AuditRequest, BackupRequest, TransferLeadershipRequest};
+use inorder_proto::v1::{
+    AuditRequest, BackupRequest, NameVolumeRequest, TransferLeadershipRequest,
+};
 
 use super::host::Role;
 use super::journal;
@@ -231,6 +233,13 @@ impl World {
                 _ = tokio::spawn(tokio::time::timeout(Duration::from_secs(5), world.back_up(host)))
             }
             2..8 if is_whole => self.take_image(host),
+            8 => {
+                let id = self.hosts[host].identity().member_id;
+                let volume_id = self.hosts[host].drive.lock().volume_id.to_string();
+                tokio::spawn(
+                    async move { world.ask(host, NameVolumeRequest { id, volume_id }).await },
+                );
+            }
             _ => {}
         }
     }

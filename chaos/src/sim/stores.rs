@@ -87,7 +87,8 @@ impl Disk for Mounted {
     }
 
     fn origin(&self) -> Origin {
-        Origin { volume: self.drive.lock().volume_id, ..Origin::default() }
+        let volume = inorder_proto::volume_hash(&self.drive.lock().volume_id.to_string());
+        Origin { volume, ..Origin::default() }
     }
 
     fn damage(&self) -> io::Result<Option<Damaged>> {

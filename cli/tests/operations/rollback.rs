@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use inorder_proto::v1::MemberState;
+use inorder_proto::v1::{MemberState, NameVolumeRequest};
+use inorder_proto::{Code, volume_hash};
 use inorder_testkit::{Cluster, Node};
 
 use crate::support::*;
@@ -84,6 +85,26 @@ async fn a_volume_under_a_new_name_does_not_vote() {
         follower.restart().await;
         state_becomes(&follower, state).await;
     }
+}
+
+#[tokio::test]
+async fn a_volume_that_was_named_while_it_ran_does_not_vote_under_a_new_name() {
+    let cluster = builder("1Gi").start().await;
+    let follower = cluster.follower().await;
+    let name = async |volume_id: &str| {
+        let id = follower.member().await.unwrap().id;
+        let request = NameVolumeRequest { id, volume_id: volume_id.into() };
+        follower.membership().name_volume(request).await.map(drop).map_err(|status| status.code())
+    };
+    assert_eq!(name("").await, Err(Code::InvalidArgument));
+    assert_eq!(name("first").await, Ok(()));
+    for (name, state) in [("first", MemberState::Follower), ("second", MemberState::Copied)] {
+        follower.set_env("INORDER_VOLUME_ID", name);
+        follower.restart().await;
+        let member = state_becomes(&follower, state).await;
+        assert_eq!(member.volume_hash, Some(volume_hash("first")));
+    }
+    assert_eq!(name("second").await, Err(Code::FailedPrecondition));
 }
 
 #[tokio::test]

@@ -55,6 +55,10 @@ async fn send(channel: Channel, step: &Step) -> Result<(&'static str, String), S
             cluster.transfer_leadership(request).await?;
             ("LeadershipTransferred", format!("Handed leadership to {pod}"))
         }
+        Step::NameVolume { pod, request } => {
+            cluster.name_volume(request).await?;
+            ("VolumeNamed", format!("Told {pod} which claim it has"))
+        }
         Step::Reset { pod, request, why } => {
             cluster.reset(request).await?;
             ("MemberReset", format!("Set aside the data of {pod}, to rebuild it, because {why}"))

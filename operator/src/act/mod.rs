@@ -147,6 +147,7 @@ impl Actor<'_> {
                 Step::Promote { pod, .. } => format!("promote {pod}"),
                 Step::Remove { pod, .. } => format!("remove {pod}"),
                 Step::Transfer { pod, .. } => format!("hand leadership to {pod}"),
+                Step::NameVolume { pod, .. } => format!("tell {pod} which claim it has"),
                 Step::Reset { pod, .. } => format!("reset {pod}"),
             },
         }

@@ -1,8 +1,8 @@
 //! What a plan can ask for. Each is safe to repeat, and one that destroys names the uid, id or index that it saw.
 
 use inorder_proto::v1::{
-    AddLearnerRequest, Definitions, InitRequest, PromoteRequest, RemoveMemberRequest, ResetRequest,
-    TransferLeadershipRequest,
+    AddLearnerRequest, Definitions, InitRequest, NameVolumeRequest, PromoteRequest,
+    RemoveMemberRequest, ResetRequest, TransferLeadershipRequest,
 };
 use serde_json::Value;
 
@@ -72,5 +72,6 @@ pub enum Step {
     Promote { pod: String, request: PromoteRequest },
     Remove { pod: String, request: RemoveMemberRequest },
     Transfer { pod: String, request: TransferLeadershipRequest },
+    NameVolume { pod: String, request: NameVolumeRequest },
     Reset { pod: String, request: ResetRequest, why: String },
 }

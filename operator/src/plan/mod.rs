@@ -79,7 +79,9 @@ impl Plan {
 
     fn disturbs_members(&self) -> bool {
         self.actions.iter().any(|action| match action {
-            Action::Call { step, .. } => !matches!(step, Step::ApplyQueues(_)),
+            Action::Call { step, .. } => {
+                !matches!(step, Step::ApplyQueues(_) | Step::NameVolume { .. })
+            }
             other => matches!(other, Action::RestartPod { .. }),
         })
     }
@@ -118,6 +120,7 @@ pub fn plan(observation: &Observation, settings: &Settings) -> Plan {
     match &group {
         Some(group) => {
             queues::serve(group, pods, &mut plan);
+            volumes::name(group, &mut plan);
             membership::plan(group, &mut plan);
         }
         None => start::without_quorum(observation, &lineage, pods, &mut plan),

@@ -1,10 +1,12 @@
 //! The claims: what they say they hold, who owns them, and how large they are.
 
 use inorder_crds::WhenDeleted;
+use inorder_proto::v1::NameVolumeRequest;
+use inorder_proto::volume_hash;
 
 use super::group::Group;
 use super::lineage::Lineage;
-use super::{Action, Note, Plan, Reason};
+use super::{Action, Note, Plan, Reason, Step};
 use crate::manifests::ClaimTemplate;
 use crate::observe::{Claim, ClaimPhase, Marks, Observation};
 
@@ -64,6 +66,20 @@ pub fn mark(observation: &Observation, lineage: &Lineage, group: Option<&Group>,
                 marks,
                 is_owned,
             });
+        }
+    }
+}
+
+/// A pod that the webhook missed does not know its claim, and so would not know a snapshot of it.
+/// Even a copy may take the name once it is sound, since it then has all that its leader has.
+pub fn name(group: &Group, plan: &mut Plan) {
+    let observation = group.observation;
+    for (ordinal, claim) in claims(observation, observation.slots.len()) {
+        let Some(report) = &observation.slots[ordinal].report else { continue };
+        let is_misnamed = report.volume_hash.is_some_and(|it| it != volume_hash(&claim.uid));
+        if is_misnamed && !claim.is_deleting && group.is_sound(ordinal) {
+            let request = NameVolumeRequest { id: report.id, volume_id: claim.uid.clone() };
+            plan.call(ordinal, Step::NameVolume { pod: observation.names.pod(ordinal), request });
         }
     }
 }

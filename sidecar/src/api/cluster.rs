@@ -50,6 +50,7 @@ impl ClusterApi {
             version: env!("CARGO_PKG_VERSION").into(),
             supported_engine_version: self.place.engine_version,
             copy_id: self.place.dir.copy_id(),
+            volume_hash: Some(identity.volume_id),
             accepted_copy_ids: identity.accepted_copy_ids,
             superseded_cluster_ids: identity.superseded_cluster_ids,
             ..Default::default()
@@ -254,6 +255,19 @@ impl ClusterService for ClusterApi {
     async fn audit(&self, request: Request<AuditRequest>) -> Answer<AuditResponse> {
         let index = self.ask_leader(task::Kind::Audit(request.into_inner())).await?;
         Ok(Response::new(AuditResponse { index }))
+    }
+
+    async fn name_volume(&self, request: Request<NameVolumeRequest>) -> Answer<NameVolumeResponse> {
+        let NameVolumeRequest { id, volume_id } = request.into_inner();
+        self.describe_if_named(id)?;
+        // A copy that is kept out must not become an original this way.
+        self.running()?;
+        if volume_id.is_empty() {
+            return Err(refusals::invalid("volume_id is empty").into());
+        }
+        let hash = inorder_proto::volume_hash(&volume_id);
+        self.place.dir.update(|identity| identity.volume_id = hash).map_err(refusals::internal)?;
+        Ok(Response::new(NameVolumeResponse {}))
     }
 
     async fn reset(&self, request: Request<ResetRequest>) -> Answer<ResetResponse> {

@@ -127,7 +127,7 @@ impl Disk for Directory {
         Origin {
             directory: file_id(&self.path.join(FORMAT_FILE)),
             log: file_id(&log::mark_path(&self.path.join(LOG_DIR), Mark::Synced)),
-            volume: self.volume_id.as_ref().map_or(0, |id| xxh3_64(id.as_bytes())),
+            volume: self.volume_id.as_deref().map_or(0, inorder_proto::volume_hash),
         }
     }
 

@@ -191,6 +191,12 @@ impl World {
                 self.found(0..request.addresses.len(), 1);
                 self.log.push("init".into());
             }
+            Step::NameVolume { request, .. } => {
+                assert_eq!(request.id, self.id_at(at));
+                let hash = inorder_proto::volume_hash(&request.volume_id);
+                self.nodes[at].disk.as_mut().unwrap().volume_hash = Some(hash);
+                self.log.push(format!("name {at}"));
+            }
             Step::Reset { request, .. } => {
                 assert_eq!(request.id, self.id_at(at));
                 let cluster = &self.clusters[found.unwrap()];
@@ -248,7 +254,9 @@ impl World {
                 cluster.leader = Some(request.to_id);
                 (Some(cluster.index), format!("transfer {}", cluster.members[&request.to_id].0))
             }
-            Step::Init(_) | Step::Reset { .. } => unreachable!("these are not the leader's"),
+            Step::Init(_) | Step::NameVolume { .. } | Step::Reset { .. } => {
+                unreachable!("these are not the leader's")
+            }
         };
         assert_eq!(fence, Some(cluster.index), "two changes of members in one pass");
         assert!(self.has_majority(&cluster), "{words} lost the quorum");

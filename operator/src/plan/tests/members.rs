@@ -150,3 +150,17 @@ fn a_pod_that_was_told_of_another_claim_than_its_own_is_restarted() {
     }
     check(&[(3, misinform, "restart 2", WELL)]);
 }
+
+#[test]
+fn a_replica_that_the_webhook_missed_is_told_its_claim_once_it_is_sound() {
+    fn miss(world: &mut World, noted: u64) -> &mut World {
+        world.nodes[2].disk.as_mut().unwrap().volume_hash = Some(noted);
+        world
+    }
+    check(&[(3, |w| _ = miss(w, 0), "name 2", WELL), (3, |w| _ = miss(w, 7), "name 2", WELL)]);
+
+    let mut world = World::settled(serde_json::json!({"replicas": 3}));
+    world.nodes[2].is_slow = true;
+    world.tick();
+    assert_eq!(miss(&mut world, 7).settle(), "");
+}

@@ -8,6 +8,7 @@ use inorder_crds::QueueSet;
 use inorder_proto::v1::{
     Definitions, GetClusterResponse, GetMemberResponse, Member, MemberState, QueueInfo,
 };
+use inorder_proto::volume_hash;
 use serde_json::{Value, json};
 
 use crate::names::{Names, REPLICAS_MAX};
@@ -21,6 +22,8 @@ pub struct Disk {
     pub identity: Option<Identity>,
     /// `Damaged`, `Copied` or `Contradicted`.
     pub flaw: Option<MemberState>,
+    /// `None` stands for the name of the claim that it is under.
+    pub volume_hash: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,7 +86,7 @@ impl World {
     }
 
     pub fn empty_disk(&mut self) -> Option<Disk> {
-        Some(Disk { id: self.fresh_id(), identity: None, flaw: None })
+        Some(Disk { id: self.fresh_id(), identity: None, flaw: None, volume_hash: None })
     }
 
     pub fn id_at(&self, ordinal: usize) -> u64 {
@@ -227,6 +230,8 @@ impl World {
         let Some(disk) = self.answering(ordinal) else { return slot };
         let mut report = GetMemberResponse { id: disk.id, ..GetMemberResponse::default() };
         report.supported_engine_version = self.nodes[ordinal].supported_engine_version;
+        report.volume_hash =
+            disk.volume_hash.or(slot.claim.as_ref().map(|claim| volume_hash(&claim.uid)));
         let mut state = MemberState::Empty;
         if let Some(cluster) =
             self.clusters.iter().find(|c| Some(&c.identity) == disk.identity.as_ref())
