@@ -3,8 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, Stream, TryStreamExt};
+use futures::{Stream, TryStreamExt};
 use inorder_engine::{Applied, Engine, Key, Replies};
 use inorder_proto::internal::v1::Batch;
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -18,7 +17,7 @@ use super::cache::Cache;
 use super::generation::Generation;
 use super::staged::{POSITION_KEY, Staged, decode_position};
 use crate::raft_types::{Entry, LogId, Position, StoredMembership, Types, Wire};
-use crate::seam::ambient::{spawn, spawn_blocking};
+use crate::seam::ambient::{Spawned, spawn, spawn_blocking};
 use crate::seam::disk::{Damaged, StateStore, Usage};
 
 /// A generation is written once it holds this much.
@@ -86,6 +85,8 @@ pub struct SharedState {
     pub(super) state: Arc<Mutex<State>>,
     /// Apart from the state, so that answering a heartbeat never waits for an entry to be applied.
     progress: Arc<Mutex<Progress>>,
+    /// Held from a generation's freeze to its thaw, and while the state is replaced.
+    pub(super) writing: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -154,14 +155,25 @@ impl SharedState {
     pub fn store(&self) -> Arc<dyn StateStore> {
         self.state.lock().cache.db().clone()
     }
-}
 
-type Writing = Shared<BoxFuture<'static, ()>>;
+    /// Starts writing what the cache holds, after the generation before it.
+    async fn write_generation(&self) -> Spawned<()> {
+        let (turn, state) = (self.writing.clone().lock_owned().await, self.state.clone());
+        let (generation, position, db) = {
+            let mut state = state.lock();
+            state.locked_bytes = 0;
+            (state.cache.freeze(), state.position.clone(), state.cache.db().clone())
+        };
+        spawn_blocking("state-writer", async move {
+            write(&*db, &generation, &position);
+            state.lock().cache.thaw();
+            drop(turn);
+        })
+    }
+}
 
 pub struct Machine {
     shared: SharedState,
-    /// Ends when the last frozen generation is in RocksDB.
-    writing: Writing,
     /// The highest that this process can run.
     engine_version: u32,
 }
@@ -170,11 +182,8 @@ impl Machine {
     pub(super) fn open(store: Arc<dyn StateStore>, engine_version: u32) -> Self {
         let state = State::load(store, engine_version);
         let progress = Arc::new(Mutex::new(Progress::on_disk(&state)));
-        Self {
-            shared: SharedState { state: Arc::new(Mutex::new(state)), progress },
-            writing: async {}.boxed().shared(),
-            engine_version,
-        }
+        let (state, writing) = (Arc::new(Mutex::new(state)), Arc::default());
+        Self { shared: SharedState { state, progress, writing }, engine_version }
     }
 
     pub fn shared(&self) -> SharedState {
@@ -183,7 +192,7 @@ impl Machine {
 
     /// Everything applied so far.
     pub async fn export(&mut self, incarnation: u64) -> Export {
-        self.write_generation().await.await;
+        _ = self.shared.write_generation().await.await;
         Export::start(self.shared.store(), incarnation).await
     }
 
@@ -214,7 +223,7 @@ impl Machine {
         if audit {
             self.audit(entry.log_id.index).await;
         } else if write_now {
-            _ = self.write_generation().await;
+            drop(self.shared.write_generation().await);
         }
         applied
     }
@@ -229,25 +238,8 @@ impl Machine {
         });
     }
 
-    /// Starts writing what the cache holds, after the generation before it.
-    async fn write_generation(&mut self) -> Writing {
-        self.writing.clone().await;
-        let shared = self.shared();
-        let (generation, position, db) = {
-            let mut state = shared.state.lock();
-            state.locked_bytes = 0;
-            (state.cache.freeze(), state.position.clone(), state.cache.db().clone())
-        };
-        let written = spawn_blocking("state-writer", async move {
-            write(&*db, &generation, &position);
-            shared.state.lock().cache.thaw();
-        });
-        self.writing = written.map(drop).boxed().shared();
-        self.writing.clone()
-    }
-
     pub(super) async fn install(&mut self, staged: Staged) -> anyhow::Result<()> {
-        self.writing.clone().await;
+        let _turn = self.shared.writing.lock().await;
         let version = self.engine_version;
         let load = async move { staged.staging.commit().map(|db| State::load(db, version)) };
         let state = spawn_blocking("state-writer", load).await??;
@@ -283,8 +275,7 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn get_snapshot_builder(&mut self) -> Flusher {
-        let stored_bytes = self.shared.read(|engine, _| engine.stored_bytes());
-        Flusher { written: self.write_generation().await, stored_bytes, shared: self.shared() }
+        Flusher { shared: self.shared() }
     }
 
     async fn install_snapshot(&mut self, _: &Position, snapshot: SnapshotData) -> io::Result<()> {
@@ -309,9 +300,8 @@ fn snapshot_of(export: Export) -> Snapshot {
 }
 
 /// Building a snapshot is making the state durable; it is read only when a member needs it.
+/// Entries are applied meanwhile.
 pub struct Flusher {
-    written: Writing,
-    stored_bytes: u64,
     shared: SharedState,
 }
 
@@ -319,7 +309,9 @@ impl RaftSnapshotBuilder<Types> for Flusher {
     type SnapshotData = SnapshotData;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        self.written.clone().await;
+        let written = self.shared.write_generation().await;
+        let stored_bytes = self.shared.read(|engine, _| engine.stored_bytes());
+        written.await.map_err(io::Error::other)?;
         let db = self.shared.store();
         // Before the flush, so that the flush covers the position that we report.
         let export = Export::start(db.clone(), 0).await;
@@ -327,7 +319,7 @@ impl RaftSnapshotBuilder<Types> for Flusher {
         spawn_blocking("state-writer", flush).await.map_err(io::Error::other)?;
         let progress = &mut *self.shared.progress.lock();
         progress.durable_end = export.position.last_log_id.next_index().max(progress.durable_end);
-        progress.durable_bytes = self.stored_bytes;
+        progress.durable_bytes = stored_bytes;
         Ok(snapshot_of(export))
     }
 }

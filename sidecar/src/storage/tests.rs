@@ -3,14 +3,15 @@ use std::fs;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use inorder_engine::{Key, MemoryStore, Replies, Store};
 use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::v1;
-use openraft::StorageError;
-use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
+use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
 use openraft::testing::log::{StoreBuilder, Suite};
+use openraft::{RaftSnapshotBuilder, StorageError};
 use prost::Message as _;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -223,6 +224,25 @@ fn messages_that_are_locked_stay_longer_in_the_cache_but_not_without_bound() {
             }
             assert_eq!(mib_held, mib_expected);
         }
+    });
+}
+
+#[test]
+fn a_flush_that_waits_for_a_generation_holds_up_no_entry_and_then_covers_it() {
+    to_the_last_thread(async {
+        let temp = tempdir().unwrap();
+        let mut machine = Machine::open(state(&temp), 1);
+        let shared = machine.shared();
+        let earlier_generation = shared.writing.lock().await;
+        let mut flusher = machine.get_snapshot_builder().now_or_never().expect("it waited");
+        let mut flush = Box::pin(flusher.build_snapshot());
+        assert!(futures::poll!(&mut flush).is_pending());
+
+        let applying = machine.apply_entry(entry_of(7, Vec::new()), Replies::Skipped);
+        assert!(applying.now_or_never().is_some());
+        drop(earlier_generation);
+        flush.await.unwrap();
+        assert_eq!(shared.durable_end(), 8);
     });
 }
 
