@@ -1,11 +1,15 @@
 //! How long a send to a quiet queue takes while another queue does something huge.
 
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use inorder_client::{Client, Delivery, Message};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::{Lab, W1, start};
 use crate::load::WINDOW;
@@ -30,7 +34,7 @@ pub async fn neighbours(lab: &Lab<'_>) -> Result<Figures> {
         }
         Ok(())
     };
-    figures.extend(beside("timers", system.client(leader), all_ready).await?);
+    figures.extend(beside(lab, "timers", system.client(leader), all_ready).await?);
     drop(system);
 
     let (system, leader) = start(lab.builder(), W1, Style::Keyed(0)).await?;
@@ -43,7 +47,7 @@ pub async fn neighbours(lab: &Lab<'_>) -> Result<Figures> {
         }
         Ok(())
     };
-    figures.extend(beside("keys", system.client(leader), fill_and_drain).await?);
+    figures.extend(beside(lab, "keys", system.client(leader), fill_and_drain).await?);
 
     let fan_out = async {
         let subscribe = async |number| {
@@ -56,7 +60,7 @@ pub async fn neighbours(lab: &Lab<'_>) -> Result<Figures> {
         }
         Ok(())
     };
-    figures.extend(beside("subscriptions", system.client(leader), fan_out).await?);
+    figures.extend(beside(lab, "subscriptions", system.client(leader), fan_out).await?);
     Ok(figures)
 }
 
@@ -66,8 +70,22 @@ async fn send(client: &Client, count: u64, message: impl Fn(u64) -> Message) -> 
     Ok(sends.buffered(4 * WINDOW).try_collect().await?)
 }
 
-/// Times one send after another for as long as `work` takes.
+/// The longest that the disk takes to store a page for a program that does nothing else.
+fn longest_fsync(dir: &Path, is_over: &CancellationToken) -> io::Result<Duration> {
+    let (file, mut longest) = (tempfile::tempfile_in(dir)?, Duration::ZERO);
+    while !is_over.is_cancelled() {
+        let began = Instant::now();
+        file.write_all_at(&[1; 4096], 0)?;
+        file.sync_data()?;
+        longest = longest.max(began.elapsed());
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(longest)
+}
+
+/// Times one send after another for as long as `work` takes, and the disk beside them.
 async fn beside(
+    lab: &Lab<'_>,
     what: &str,
     client: Client,
     work: impl Future<Output = Result<()>>,
@@ -80,14 +98,19 @@ async fn beside(
             times.push(began.elapsed().as_secs_f64() * 1000.0);
         }
     };
+    let (dir, is_over) = (lab.dir.to_owned(), CancellationToken::new());
+    let ends_disk_probe = is_over.clone().drop_guard();
+    let fsync = tokio::task::spawn_blocking(move || longest_fsync(&dir, &is_over));
     let ended: Result<()> = tokio::select! {
         ended = work => ended,
         failed = probe => failed,
     };
+    drop(ends_disk_probe);
     ended?;
     times.sort_by(f64::total_cmp);
     Ok(vec![
         (format!("beside_{what}_p50_ms"), times[times.len() / 2]),
         (format!("beside_{what}_max_ms"), times[times.len() - 1]),
+        (format!("beside_{what}_fsync_max_ms"), fsync.await??.as_secs_f64() * 1000.0),
     ])
 }
