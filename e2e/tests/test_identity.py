@@ -9,7 +9,7 @@ import pytest
 from harness import pods
 from harness.client import CALL_SECONDS
 from harness.namespace import Namespace
-from harness.process import CommandError
+from harness.process import CommandError, wait_for
 from harness.queueset import PEER_PORT, QueueSet, manifest
 from harness.release import Release
 
@@ -109,7 +109,7 @@ def test_rights_end_at_the_namespace(
         assert not may(robot, verb, resource, namespace)
 
     namespace.kubectl("create", "rolebinding", "author", "--clusterrole=edit", "--user=author")
-    assert may("author", "create", "queuesets", namespace)
+    wait_for("the binding to count", lambda: may("author", "create", "queuesets", namespace))
     assert not may("author", "create", "queuesets", elsewhere)
 
     # A template that names another namespace gets nothing made there.

@@ -20,10 +20,18 @@ def test_scaling_workers_from_0_to_20_and_back_never_touches_raft(
     client = shop.client()
     before = (client.membership().membership_index, shop.member_ids(), shop.pod_uids())
 
-    examples.apply(namespace, "workers.yaml")
-    for replicas in (0, 20):
+    def scale(replicas: int) -> None:
+        """The Deployment's status leaves out pods that are going, but their logs are asked for."""
         namespace.kubectl("scale", "deployment/mailer", f"--replicas={replicas}")
-    namespace.wait("deployment/mailer", "jsonpath={.status.readyReplicas}=20")
+        wait_for(f"{replicas} workers and no others", lambda: readiness() == [True] * replicas)
+
+    def readiness() -> list[bool]:
+        return [pods.is_ready(pod) for pod in namespace.items("pods", "app=mailer")]
+
+    examples.apply(namespace, "workers.yaml")
+    wait_for("the first workers", lambda: len(readiness()) == 2)
+    scale(0)
+    scale(20)
     bodies = [f"mail-{number}" for number in range(100)]
     client.send("emails", bodies)
     wait_for("the workers to finish", lambda: client.count("emails").total == 0)
@@ -31,8 +39,7 @@ def test_scaling_workers_from_0_to_20_and_back_never_touches_raft(
     mailed = [line.split()[1] for line in logs.splitlines() if line.startswith("mailed ")]
     assert sorted(mailed) == sorted(bodies)
 
-    namespace.kubectl("scale", "deployment/mailer", "--replicas=0")
-    wait_for("the workers to go", lambda: not namespace.items("pods", "app=mailer"))
+    scale(0)
     assert (client.membership().membership_index, shop.member_ids(), shop.pod_uids()) == before
 
 

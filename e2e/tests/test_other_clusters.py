@@ -71,7 +71,7 @@ def test_our_pods_have_a_priority_and_replicas_say_that_they_share_a_node(
     ours = shop.namespace.items("pods")
     assert [pod["spec"]["priority"] for pod in ours] == [1000000] * 4
     shop.wait_reason("Spread", "MajorityOnOneNode")
-    assert operator.metric(operator.pods()[0], "majority_on_one_node") == 1
+    wait_for("the gauge", lambda: operator.metric(operator.pods()[0], "majority_on_one_node") == 1)
 
 
 @pytest.mark.usefixtures("operator")

@@ -50,6 +50,7 @@ def test_a_copied_data_directory_never_votes(namespace: Namespace) -> None:
 
     # A copy is known by its FORMAT file being a new one.
     copy = "cd /volume/data; text=$(cat FORMAT); find FORMAT -delete; echo $text > FORMAT"
+    namespace.wait(f"pod/{victim}", "condition=Ready")
     namespace.exec(victim, "app", "sh", "-ec", copy)
     shop.restart(victim)
     shop.wait_replaced(victim, old)

@@ -42,6 +42,11 @@ def start(namespace: Namespace, manifest: Object) -> str:
     return name
 
 
+def is_ready(pod: Object) -> bool:
+    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", [])}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
 def sidecars(manifest: Object) -> list[Object]:
     return [
         each for each in manifest["spec"].get("initContainers", []) if each["name"] == "inorder"
