@@ -194,6 +194,7 @@ fn take_ready(change: &mut Change, queue: &Queue, receiver: &mut Receiver) {
         match change.view().next_ready(queue, steps, receiver.holder, limit) {
             Next::Heads(ids) if ids.is_empty() => return,
             Next::Heads(ids) => {
+                receiver.deliveries.reserve(if change.wants_replies { ids.len() } else { 0 });
                 for id in ids {
                     if receiver.wants_more() {
                         take_head(change, queue, receiver, change.view().linked(queue, id));

@@ -13,9 +13,6 @@ use crate::seam::disk::Volume;
 
 pub(super) const BALLAST_FILE: &str = "BALLAST";
 
-/// With this much free, a volume is in no danger yet.
-const PLENTY_BYTES: u64 = 4 << 30;
-
 pub struct Ballast {
     data_dir: PathBuf,
     held_bytes: AtomicU64,
@@ -53,7 +50,7 @@ impl Ballast {
             return;
         }
         let Ok(volume) = self.volume() else { return };
-        if !(volume.reserve_bytes()..PLENTY_BYTES).contains(&volume.free_bytes) {
+        if volume.has_plenty() || volume.free_bytes < volume.reserve_bytes() {
             return;
         }
         let (path, bytes) = (self.data_dir.join(BALLAST_FILE), volume.ballast_bytes());

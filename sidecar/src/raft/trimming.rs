@@ -30,6 +30,12 @@ const STRETCH_BYTES_MAX: u64 = 64 << 20;
 /// No release that runs this version needs the log of format 1.
 const SEGMENTS_ENGINE_VERSION: u32 = 2;
 
+/// A flush stores the messages in flight, only for them to be deleted again. So flushes are further
+/// apart where there is room for a longer log.
+fn leeway(volume: Volume) -> u64 {
+    if volume.has_plenty() { 2 } else { 1 }
+}
+
 /// How much log a restart may have to replay, and how much is kept for a member that restarts.
 fn stretch_bytes(volume: Volume, quota_bytes: u64) -> u64 {
     // A volume that is a directory on a larger disk reports that disk's size; the quota knows better.
@@ -38,8 +44,8 @@ fn stretch_bytes(volume: Volume, quota_bytes: u64) -> u64 {
     } else {
         volume.total_bytes.min(quota_bytes.saturating_mul(2))
     };
-    let usual =
-        (room / 32).clamp(STRETCH_BYTES_MIN, STRETCH_BYTES_MAX).min(volume.total_bytes / 32);
+    let max = STRETCH_BYTES_MAX * leeway(volume);
+    let usual = (room / 32).clamp(STRETCH_BYTES_MIN, max).min(volume.total_bytes / 32);
     // The log takes up to three, and must leave the state its share of what room is left.
     (volume.spare_bytes() / 8).clamp(usual / 4, usual)
 }
@@ -216,7 +222,7 @@ impl Trimmer {
         // A start on a full volume has only the room that was held back for what it replays.
         let replay_bytes = sight.unflushed_bytes.saturating_sub(growth.bytes_since(committed_end));
         sight.disk_full && (awaits_purge || awaits_compaction)
-            || replay_bytes > sight.volume.ballast_bytes() / 2
+            || replay_bytes > sight.volume.ballast_bytes() / 2 * leeway(sight.volume)
     }
 
     async fn flush_if_due(&mut self, sight: &Sight) {
@@ -240,6 +246,15 @@ mod tests {
             stretch_bytes(Volume { total_bytes: 384 << 20, free_bytes: free << 20 }, 0) >> 20
         };
         assert_eq!([384, 128, 80, 0].map(stretch), [12, 12, 6, 3]);
+    }
+
+    #[test]
+    fn a_stretch_is_longest_only_where_room_and_quota_are_plenty() {
+        let stretch = |(free, quota): (u64, u64)| {
+            let volume = Volume { total_bytes: 10 << 30, free_bytes: free << 30 };
+            stretch_bytes(volume, quota << 30) >> 20
+        };
+        assert_eq!([(9, 5), (4, 5), (3, 5), (9, 1)].map(stretch), [128, 128, 64, 64]);
     }
 
     #[test]

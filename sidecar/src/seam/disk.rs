@@ -64,8 +64,14 @@ const RESERVE_BYTES_MAX: u64 = 1 << 30;
 /// What one compaction is taken to write at most.
 const COMPACTION_BYTES_MAX: u64 = RESERVE_BYTES_MAX / 2;
 const BALLAST_BYTES_MAX: u64 = 256 << 20;
+const PLENTY_BYTES: u64 = 4 << 30;
 
 impl Volume {
+    /// It is in no danger yet, and holds nothing back.
+    pub fn has_plenty(&self) -> bool {
+        self.free_bytes >= PLENTY_BYTES
+    }
+
     /// What sends must leave free.
     pub fn reserve_bytes(&self) -> u64 {
         (self.total_bytes / 4).min(RESERVE_BYTES_MAX)

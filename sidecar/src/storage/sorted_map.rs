@@ -32,6 +32,7 @@ impl<V> Leaf<V> {
                 Some(Greater) | None => Some(Err(last + 1)),
                 Some(Less) => None,
             },
+            _ if last == 0 || order_at(last - 1) == Some(Less) => return Err(last),
             _ => None,
         };
         let found = near.unwrap_or_else(|| self.entries.binary_search_by(|(own, _)| own.cmp(key)));
@@ -50,13 +51,14 @@ pub struct Place {
 /// Only a sole leaf may be empty, and leaves are joined before most of their room is unused.
 pub struct SortedMap<V> {
     leaves: VecDeque<Leaf<V>>,
-    finger: Finger,
+    /// The latest first. A message mostly moves from one index to another, so two are used in turn.
+    fingers: [Finger; 2],
     len: usize,
 }
 
 impl<V> Default for SortedMap<V> {
     fn default() -> Self {
-        Self { leaves: VecDeque::new(), finger: 0.into(), len: 0 }
+        Self { leaves: VecDeque::new(), fingers: Default::default(), len: 0 }
     }
 }
 
@@ -72,10 +74,16 @@ impl<V> SortedMap<V> {
     /// Where the key is, or else where it belongs.
     pub fn find(&self, key: &SortKey) -> Result<Place, Place> {
         let has_begun = |at| self.leaves.get(at).is_some_and(|it| at == 0 || it.from <= *key);
-        let mut leaf = self.finger.load(Relaxed);
-        if !has_begun(leaf) || has_begun(leaf + 1) {
-            leaf = self.leaves.partition_point(|it| it.from <= *key).saturating_sub(1);
-            self.finger.store(leaf, Relaxed);
+        let is_in = |leaf| has_begun(leaf) && !has_begun(leaf + 1);
+        let [latest, earlier] = &self.fingers;
+        let mut leaf = latest.load(Relaxed);
+        if !is_in(leaf) {
+            let before = std::mem::replace(&mut leaf, earlier.load(Relaxed));
+            if !is_in(leaf) {
+                leaf = self.leaves.partition_point(|it| it.from <= *key).saturating_sub(1);
+            }
+            latest.store(leaf, Relaxed);
+            earlier.store(before, Relaxed);
         }
         let found = self.leaves.get(leaf).ok_or(Place::default())?.find(key);
         found.map(|at| Place { leaf, at }).map_err(|at| Place { leaf, at })
