@@ -50,6 +50,11 @@ fn stretch_bytes(volume: Volume, quota_bytes: u64) -> u64 {
     (volume.spare_bytes() / 8).clamp(usual / 4, usual)
 }
 
+/// A start on a full volume has only the room that was held back for what it replays.
+fn replay_bytes_max(volume: Volume) -> u64 {
+    volume.ballast_bytes() / 2 * leeway(volume)
+}
+
 fn flush_interval(unflushed_bytes: u64, disk_full: bool) -> Duration {
     match unflushed_bytes {
         // Settling writes little log, yet only a flush lets compaction give a backlog's space back.
@@ -219,10 +224,9 @@ impl Trimmer {
         let awaits_purge = sight.may_purge && overdue_bytes > sight.stretch;
         let awaits_compaction = sight.pending_compaction_bytes > sight.volume.spare_bytes() / 2
             && self.replica.host.state.store().may_compact();
-        // A start on a full volume has only the room that was held back for what it replays.
         let replay_bytes = sight.unflushed_bytes.saturating_sub(growth.bytes_since(committed_end));
         sight.disk_full && (awaits_purge || awaits_compaction)
-            || replay_bytes > sight.volume.ballast_bytes() / 2 * leeway(sight.volume)
+            || replay_bytes > replay_bytes_max(sight.volume)
     }
 
     async fn flush_if_due(&mut self, sight: &Sight) {
@@ -255,6 +259,14 @@ mod tests {
             stretch_bytes(volume, quota << 30) >> 20
         };
         assert_eq!([(9, 5), (4, 5), (3, 5), (9, 1)].map(stretch), [128, 128, 64, 64]);
+    }
+
+    #[test]
+    fn a_replay_may_pass_half_the_ballast_only_where_room_is_plenty() {
+        let max = |free: u64| {
+            replay_bytes_max(Volume { total_bytes: 10 << 30, free_bytes: free << 30 }) >> 20
+        };
+        assert_eq!([9, 4, 3, 0].map(max), [256, 256, 128, 128]);
     }
 
     #[test]

@@ -67,7 +67,7 @@ const BALLAST_BYTES_MAX: u64 = 256 << 20;
 const PLENTY_BYTES: u64 = 4 << 30;
 
 impl Volume {
-    /// It is in no danger yet, and holds nothing back.
+    /// It is in no danger of filling yet.
     pub fn has_plenty(&self) -> bool {
         self.free_bytes >= PLENTY_BYTES
     }
