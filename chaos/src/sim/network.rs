@@ -1,5 +1,5 @@
-//! The network, one gRPC frame at a time. As over TCP, frames wait out a cut, and a connection breaks when
-//! its pings go unanswered or its far end is gone.
+//! The network, one gRPC frame at a time. As over TCP, a frame that meets a cut is sent again at ever longer
+//! intervals, and a connection breaks when its pings go unanswered or its far end is gone.
 
 use std::io;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use super::process::Process;
 use super::weather::Condition::{self, *};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const FIRST_RETRANSMISSION: Duration = Duration::from_millis(200);
 /// How many frames of one call may be under way.
 const WINDOW: usize = 32;
 
@@ -82,7 +83,8 @@ impl Interface {
         let (ends, guard) = ([from, to], broken.clone().drop_guard());
         let watch = broken.clone().run_until_cancelled_owned(until_broken(ends.clone()));
         tokio::spawn(watch.map(move |_| drop(guard)));
-        Ok(Arc::new(Connection { ends, _closes: broken.clone().drop_guard(), broken }))
+        let (turns, _closes) = (Default::default(), broken.clone().drop_guard());
+        Ok(Arc::new(Connection { ends, turns, broken, _closes }))
     }
 }
 
@@ -126,6 +128,8 @@ async fn until_broken([from, to]: [Arc<Process>; 2]) {
 struct Connection {
     /// The one that dialled, then the other.
     ends: [Arc<Process>; 2],
+    /// By sender. A frame that is lost holds up those of every call behind it.
+    turns: [tokio::sync::Mutex<()>; 2],
     broken: CancellationToken,
     _closes: DropGuard,
 }
@@ -160,7 +164,11 @@ impl Connection {
             sleep_until(at).await;
         }
         let (from, to) = (self.ends[sender].host(), self.ends[1 - sender].host());
-        self.ends[0].tasks.around.weather.until_none_of(&[Cut(from, to)]).await;
+        let (_turn, mut interval) = (self.turns[sender].lock().await, FIRST_RETRANSMISSION);
+        while self.ends[0].tasks.around.weather.worst(|it| Some(it == Cut(from, to))) {
+            sleep(interval).await;
+            interval *= 2;
+        }
     }
 
     /// The sender's process reads the body. If it dies first, only the connection's breaking tells of it.

@@ -3,10 +3,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use inorder_proto::v1::{CountRequest, MemberState, RecoverRequest, SetPausedRequest};
-use tokio::time::sleep;
+use inorder_proto::v1::{
+    CountRequest, GetClusterRequest, MemberState, RecoverRequest, SetPausedRequest,
+    TransferLeadershipRequest,
+};
+use tokio::time::{Instant, sleep};
 
 use super::faults::cut_between;
 use super::host::Role;
@@ -19,11 +22,14 @@ pub const REMOVED_WITHOUT_STATE: &str = "a member that had discarded its state w
 /// By then Raft's clock has forgotten the slow disks and links of earlier faults.
 const PACE_RECOVERY: Duration = Duration::from_secs(10);
 
+const HANDOVER_MAX: Duration = Duration::from_millis(200);
+
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Scene {
     KillLeaderOnSlowDisks,
     CutFollowerFromLeader,
     LoseLeaderAsFollowerReturns,
+    HandBackToDeafenedLeader,
     RollBackWhileLagging,
     RecoverAndReturn,
     RemoveWhileMakingRoom,
@@ -31,7 +37,7 @@ pub enum Scene {
 
 impl World {
     pub async fn play(&self, scene: Scene, workload: &Workload) -> Result<()> {
-        if let Scene::LoseLeaderAsFollowerReturns = scene {
+        if let Scene::LoseLeaderAsFollowerReturns | Scene::HandBackToDeafenedLeader = scene {
             self.settle().await?;
             sleep(PACE_RECOVERY).await;
         }
@@ -54,6 +60,9 @@ impl World {
             Scene::LoseLeaderAsFollowerReturns => {
                 self.lose_leader_as_follower_returns(leader, followers[0]).await
             }
+            Scene::HandBackToDeafenedLeader => {
+                self.hand_back_to_deafened_leader(leader, &followers).await
+            }
             Scene::RollBackWhileLagging => self.roll_back_while_lagging(leader, &followers).await,
             Scene::RecoverAndReturn => self.recover_and_return(workload).await,
             Scene::RemoveWhileMakingRoom => self.remove_while_making_room(followers[0]).await,
@@ -74,6 +83,24 @@ impl World {
         sleep(self.dice.millis(0..200)).await;
         let _dead = self.weather.impose(self.cut_power(&[leader]));
         self.is_served(follower, 3).await
+    }
+
+    /// The connections on which it led stay stalled for a while after the network has healed.
+    async fn hand_back_to_deafened_leader(&self, leader: usize, followers: &[usize]) -> Result<()> {
+        let deaf = self.weather.impose(followers.iter().map(|it| Cut(*it, leader)));
+        sleep(self.dice.millis(1700..1900)).await;
+        drop(deaf);
+        let to_id = self.hosts[leader].identity().member_id;
+        let follows = async || {
+            let cluster = self.ask(followers[0], GetClusterRequest {}).await.ok()?;
+            cluster.members.iter().find(|it| it.id == to_id)?.caught_up.then_some(())
+        };
+        within(10, "the former leader to catch up", follows).await?;
+        let began = Instant::now();
+        self.ask(followers[0], TransferLeadershipRequest { to_id }).await?;
+        let took = began.elapsed();
+        ensure!(took < HANDOVER_MAX, "the handover took {took:?}");
+        Ok(())
     }
 
     /// The old copy and those that lag are a majority that lacks acknowledged writes.

@@ -27,6 +27,16 @@ fn a_member_that_discarded_its_state_to_make_room_still_learns_that_it_was_remov
 }
 
 #[test]
+fn a_leader_that_was_deaf_a_moment_ago_takes_the_lead_back_at_once() {
+    let mut summary = Summary::start();
+    let reached = (1..200).any(|seed| {
+        summary.add(run(seed, 1));
+        summary.faults.contains_key("hand-back-to-deafened-leader")
+    });
+    assert!(reached && summary.is_clean(), "{summary}");
+}
+
+#[test]
 fn the_promises_hold_in_a_few_runs_that_use_every_rpc() {
     let mut uncalled = Vec::new();
     for file in FileDescriptorSet::decode(inorder_proto::FILE_DESCRIPTOR_SET).unwrap().file {

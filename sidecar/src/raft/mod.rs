@@ -39,7 +39,7 @@ pub use self::service::RaftApi;
 use self::view::RoleWatch;
 use crate::raft_types::{LogId, Types, Vote};
 use crate::seam::ambient;
-use crate::seam::dial::Network;
+use crate::seam::dial::{Channel, Network};
 use crate::seam::pace;
 use crate::storage::archive::Export;
 use crate::storage::{DataDir, Log, Machine, SharedState};
@@ -74,6 +74,9 @@ pub struct Host {
     pub state: SharedState,
     memory: Memory,
     round_trips: RoundTrips,
+    /// By address. Kept while this replica stands or leads, because openraft asks for a new client for
+    /// every vote, and allows it less time than a handshake can take.
+    channels: Mutex<BTreeMap<String, Channel>>,
     /// Cancelled once this replica takes no more part, and must be started again.
     withdrawn: CancellationToken,
     pub removal: Removal,
@@ -196,6 +199,7 @@ impl Replica {
             state: machine.shared(),
             memory: Memory::of(&log),
             round_trips: RoundTrips::default(),
+            channels: Mutex::default(),
             withdrawn: CancellationToken::new(),
             removal: Removal::default(),
             allowance: Allowance::default(),
@@ -203,7 +207,7 @@ impl Replica {
             sent_snapshot: Mutex::default(),
             purge_end: AtomicU64::new(0),
         });
-        let network = network::Peers::new(host.clone());
+        let network = network::Peers { host: host.clone() };
         let raft = openraft::Raft::new(host.id, config().validate()?.into(), network, log, machine)
             .await?;
         // Its first answer comes after it has published the membership, which is empty until then.

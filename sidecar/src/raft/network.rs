@@ -1,6 +1,5 @@
 //! Raft's calls to other members.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,16 +28,7 @@ const SNAPSHOT_STALL: Duration = Duration::from_secs(60);
 pub(super) type RpcResult<T> = Result<T, RPCError<Types>>;
 
 pub struct Peers {
-    host: Arc<Host>,
-    /// By address. Kept, because openraft asks for a new client for every vote, and allows it less time than
-    /// a handshake can take.
-    channels: BTreeMap<String, Channel>,
-}
-
-impl Peers {
-    pub fn new(host: Arc<Host>) -> Self {
-        Self { host, channels: BTreeMap::new() }
-    }
+    pub host: Arc<Host>,
 }
 
 /// Heartbeats have a connection of their own, so that they never queue behind entries or a snapshot.
@@ -46,9 +36,9 @@ impl RaftNetworkFactory<Types> for Peers {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        let channel = self.channels.entry(node.addr.clone());
+        let dial = || self.host.place.network.channel(&node.addr);
         let channel =
-            channel.or_insert_with(|| self.host.place.network.channel(&node.addr)).clone();
+            self.host.channels.lock().entry(node.addr.clone()).or_insert_with(dial).clone();
         Peer::new(self.host.clone(), id, channel)
     }
 

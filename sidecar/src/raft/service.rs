@@ -82,6 +82,9 @@ impl RaftService for RaftApi {
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
                     replica.host.follow_pace(Duration::from_micros(request.delay_micros));
+                    // TCP retries ever more seldom, so the connections that went through an outage
+                    // may stall for seconds after it. The next candidacy dials afresh.
+                    replica.host.channels.lock().clear();
                 }
                 replica.host.memory.learn(request.writes);
                 let request = AppendEntriesRequest::<Types> {
