@@ -60,11 +60,21 @@ pub fn check(history: &History, ids: &Ids, locks: &Locks, findings: &mut Finding
             {
                 report(OutOfOrder, place, "finished before its predecessor".into());
             }
-            if *key != STUCK_KEY && history.unstuck.is_some_and(|at| at < effect.commit.start) {
+            let is_late = history.unstuck.is_some_and(|at| at < effect.commit.start);
+            if is_late
+                && *key != STUCK_KEY
+                && holders.iter().any(|it| was_acknowledged(history, it))
+            {
                 report(HeldUp, place, "finished only after the stuck key was freed".into());
             }
         }
     }
+}
+
+/// A send with an unknown outcome may arrive at any later time.
+fn was_acknowledged(history: &History, lock: &Lock) -> bool {
+    let send = lock.delivery.message.tag.and_then(|tag| history.calls.get(tag.call as usize));
+    send.is_some_and(|send| send.outcome == Outcome::Acknowledged)
 }
 
 fn effects<'a>(

@@ -252,6 +252,16 @@ fn catches_a_key_held_up_by_the_stuck_one() {
 }
 
 #[test]
+fn allows_a_send_with_no_answer_to_arrive_after_the_stuck_key_is_freed() {
+    let mut story = Story::default();
+    let [order] = story.send(Queue::Orders);
+    story.end_last_as(Outcome::Unknown);
+    story.history.unstuck = Some(story.now);
+    story.process(order);
+    story.breaks(&[]);
+}
+
+#[test]
 fn catches_a_lock_lost_before_its_time() {
     let (mut story, order, lock) = Story::locked();
     story.commit(lock);
