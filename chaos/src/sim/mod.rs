@@ -18,11 +18,12 @@ mod summary;
 mod weather;
 mod world;
 
+use clap::ValueEnum;
 use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
 
 pub use self::run::{Run, run};
-pub use self::scenes::REMOVED_WITHOUT_STATE;
+pub use self::scenes::{REMOVED_WITHOUT_STATE, Scene};
 pub use self::summary::Summary;
 
 const FAULTS_PER_RUN: u64 = 250;
@@ -44,6 +45,9 @@ pub struct Options {
     /// What a replay prints, such as `inorder=debug,openraft=info`.
     #[arg(long, default_value = "inorder=debug", requires = "seed")]
     pub log: Targets,
+    /// Play only this scene. A replay needs it too.
+    #[arg(long)]
+    pub scene: Option<Scene>,
     /// How many runs go on at once.
     #[arg(long, default_value_t = 1)]
     pub jobs: usize,
@@ -56,12 +60,13 @@ pub fn simulate(options: &Options) -> Summary {
         journal::print(options.log.clone());
     }
     let (seeds, summary) = (Mutex::new(seeds), Mutex::new(Summary::start()));
+    let scenes = options.scene.as_ref().map_or(Scene::value_variants(), std::slice::from_ref);
     let next_seed = || seeds.lock().next();
     std::thread::scope(|scope| {
         for _ in 0..options.jobs {
             scope.spawn(|| {
                 while let Some(seed) = next_seed() {
-                    let run = run(seed, FAULTS_PER_RUN);
+                    let run = run(seed, FAULTS_PER_RUN, scenes);
                     summary.lock().add(run);
                 }
             });

@@ -22,6 +22,7 @@ use super::weather::Condition::{self, *};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const FIRST_RETRANSMISSION: Duration = Duration::from_millis(200);
+const SYN_INTERVAL: Duration = Duration::from_secs(1);
 /// How many frames of one call may be under way.
 const WINDOW: usize = 32;
 
@@ -74,7 +75,11 @@ impl Interface {
     async fn connect(&self, host: usize) -> Result<Arc<Connection>, Status> {
         let failure = |kind| Status::from_error(Box::new(io::Error::from(kind)));
         let (from, obstacles) = (self.own.clone(), obstacles(self.own.host(), host));
-        let reached = timeout(CONNECT_TIMEOUT, from.tasks.around.weather.until_none_of(&obstacles));
+        let reached = timeout(CONNECT_TIMEOUT, async {
+            while from.tasks.around.weather.worst(|it| Some(obstacles.contains(&it))) {
+                sleep(SYN_INTERVAL).await;
+            }
+        });
         reached.await.map_err(|_| failure(io::ErrorKind::TimedOut))?;
         sleep(2 * delay(&from, from.host(), host)).await;
         let to = self.all.lock()[host].clone().filter(|process| process.listens());

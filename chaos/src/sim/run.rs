@@ -47,7 +47,8 @@ pub struct Run {
     pub verdict: String,
 }
 
-pub fn run(seed: u64, faults: u64) -> Run {
+/// One of its faults is one of the `scenes`.
+pub fn run(seed: u64, faults: u64, scenes: &[Scene]) -> Run {
     let runtime = Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
@@ -62,7 +63,7 @@ pub fn run(seed: u64, faults: u64) -> Run {
         // Under engine version 1, a try that was given up can still free the locks of its repeat.
         let load = Load { repeats: !world.has_old_members(), ..LOAD };
         let mut workload = Workload::start(world.channels(), load, seed);
-        if let Err(error) = endure(&world, &mut workload, faults).await {
+        if let Err(error) = endure(&world, &mut workload, faults, scenes).await {
             journal::trouble(format_args!("{error:#}"));
         }
         let duration = workload.now();
@@ -93,7 +94,12 @@ async fn found(world: &Arc<World>) -> Result<()> {
     Ok(())
 }
 
-async fn endure(world: &Arc<World>, workload: &mut Workload, faults: u64) -> Result<()> {
+async fn endure(
+    world: &Arc<World>,
+    workload: &mut Workload,
+    faults: u64,
+    scenes: &[Scene],
+) -> Result<()> {
     let (watched, note_reading) = (world.clone(), workload.wall_clock_watch());
     journal::watch_for(WALL_CLOCK_READING, move || {
         if watched.plan.lock().has_skewed_clocks {
@@ -102,7 +108,7 @@ async fn endure(world: &Arc<World>, workload: &mut Workload, faults: u64) -> Res
     });
     let before = world.dice.below(faults as usize) as u64;
     storm(world, before).await;
-    let scene = world.dice.pick(Scene::value_variants()).context("there is no scene")?;
+    let scene = world.dice.pick(scenes).context("there is no scene")?;
     note(scene);
     world.play(scene, workload).await.with_context(|| format!("{scene:?}"))?;
     storm(world, faults - before - 1).await;

@@ -22,7 +22,8 @@ pub const REMOVED_WITHOUT_STATE: &str = "a member that had discarded its state w
 /// By then Raft's clock has forgotten the slow disks and links of earlier faults.
 const PACE_RECOVERY: Duration = Duration::from_secs(10);
 
-const HANDOVER_MAX: Duration = Duration::from_millis(200);
+/// For a handover, or the loss of a follower.
+const PAUSE_MAX: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Scene {
@@ -30,6 +31,7 @@ pub enum Scene {
     CutFollowerFromLeader,
     LoseLeaderAsFollowerReturns,
     HandBackToDeafenedLeader,
+    RelyOnReturnedMember,
     RollBackWhileLagging,
     RecoverAndReturn,
     RemoveWhileMakingRoom,
@@ -37,7 +39,10 @@ pub enum Scene {
 
 impl World {
     pub async fn play(&self, scene: Scene, workload: &Workload) -> Result<()> {
-        if let Scene::LoseLeaderAsFollowerReturns | Scene::HandBackToDeafenedLeader = scene {
+        if let Scene::LoseLeaderAsFollowerReturns
+        | Scene::HandBackToDeafenedLeader
+        | Scene::RelyOnReturnedMember = scene
+        {
             self.settle().await?;
             sleep(PACE_RECOVERY).await;
         }
@@ -63,6 +68,7 @@ impl World {
             Scene::HandBackToDeafenedLeader => {
                 self.hand_back_to_deafened_leader(leader, &followers).await
             }
+            Scene::RelyOnReturnedMember => self.rely_on_returned_member().await,
             Scene::RollBackWhileLagging => self.roll_back_while_lagging(leader, &followers).await,
             Scene::RecoverAndReturn => self.recover_and_return(workload).await,
             Scene::RemoveWhileMakingRoom => self.remove_while_making_room(followers[0]).await,
@@ -99,7 +105,29 @@ impl World {
         let began = Instant::now();
         self.ask(followers[0], TransferLeadershipRequest { to_id }).await?;
         let took = began.elapsed();
-        ensure!(took < HANDOVER_MAX, "the handover took {took:?}");
+        ensure!(took < PAUSE_MAX, "the handover took {took:?}");
+        Ok(())
+    }
+
+    /// Once it has caught up it must serve, though its own connection to the leader may still be stalled.
+    async fn rely_on_returned_member(&self) -> Result<()> {
+        let mut others = self.dice.shuffled(self.wanted());
+        let member = others.pop().context("there is no member")?;
+        let (deaf, mute) = (|it: &usize| Cut(*it, member), |it: &usize| Cut(member, *it));
+        let muted = others.iter().map(mute).filter(|_| self.dice.one_in(2));
+        let cut = self.weather.impose(others.iter().map(deaf).chain(muted).collect::<Vec<_>>());
+        sleep(self.dice.millis(1200..5000)).await;
+        drop(cut);
+        let leader = self.settle().await?;
+        let spared = others.len() / 2 - usize::from(member != leader);
+        others.retain(|host| *host != leader);
+        let _dead = self.weather.impose(self.kill(&others[spared..]));
+        for host in [leader, member] {
+            let began = Instant::now();
+            self.ask(host, SetPausedRequest { queue: String::new(), paused: false }).await?;
+            let took = began.elapsed();
+            ensure!(took < PAUSE_MAX, "a write through host{host} took {took:?}");
+        }
         Ok(())
     }
 

@@ -4,6 +4,7 @@ pub mod admission;
 mod allowance;
 mod appends;
 mod compacting;
+mod hearing;
 mod leading;
 mod memory;
 mod network;
@@ -31,6 +32,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::allowance::Allowance;
+use self::hearing::Hearing;
 pub use self::leading::{MembershipEdit, Term, Written};
 use self::memory::Memory;
 use self::removal::Removal;
@@ -79,6 +81,7 @@ pub struct Host {
     channels: Mutex<BTreeMap<String, Channel>>,
     /// Cancelled once this replica takes no more part, and must be started again.
     withdrawn: CancellationToken,
+    pub hearing: Hearing,
     pub removal: Removal,
     disk_full: AtomicBool,
     allowance: Allowance,
@@ -201,6 +204,7 @@ impl Replica {
             round_trips: RoundTrips::default(),
             channels: Mutex::default(),
             withdrawn: CancellationToken::new(),
+            hearing: Hearing::default(),
             removal: Removal::default(),
             allowance: Allowance::default(),
             contacts: Mutex::default(),

@@ -17,16 +17,10 @@ const SILENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Removal {
-    /// A leader has written since the last look.
-    heard: AtomicBool,
     known: AtomicBool,
 }
 
 impl Removal {
-    pub(super) fn hear_leader(&self) {
-        self.heard.store(true, Ordering::Relaxed);
-    }
-
     pub fn is_known(&self) -> bool {
         self.known.load(Ordering::Relaxed)
     }
@@ -38,7 +32,7 @@ impl Replica {
         loop {
             crate::time::beat::next(SILENCE).await;
             // A leader's word may be undone, if it loses the lead before the change is committed.
-            if removal.heard.swap(false, Ordering::Relaxed) || self.raft.is_leader() {
+            if self.host.hearing.is_within(SILENCE) || self.raft.is_leader() {
                 removal.known.store(false, Ordering::Relaxed);
             } else if !removal.is_known()
                 && let Some(leader) = self.find_leader().await

@@ -78,14 +78,13 @@ impl RaftService for RaftApi {
         let replica = self.replica.clone();
         let requests = self.admit(request, true)?.scan((), move |(), request| {
             future::ready(request.ok().and_then(|request| {
-                replica.host.removal.hear_leader();
                 if !replica.raft.is_leader() {
                     replica.host.clock.follow(request.time_micros);
                     replica.host.follow_pace(Duration::from_micros(request.delay_micros));
-                    // TCP retries ever more seldom, so the connections that went through an outage
-                    // may stall for seconds after it. The next candidacy dials afresh.
+                    // The last candidacy's may have stalled, so the next dials afresh.
                     replica.host.channels.lock().clear();
                 }
+                replica.host.hearing.hear_leader();
                 replica.host.memory.learn(request.writes);
                 let request = AppendEntriesRequest::<Types> {
                     vote: Vote::from_proto(request.vote?),

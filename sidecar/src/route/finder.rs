@@ -62,6 +62,7 @@ pub fn follow_raft(replica: Replica, office: Office) -> Routes {
             };
             tokio::select! {
                 () = serve => return,
+                () = replica.host.hearing.end_of_outage() => {}
                 replaced = replaced => if replaced.is_none() { return },
             }
             if let Some(Route::There(link)) = holder.send_replace(None) {
