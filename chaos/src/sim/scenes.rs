@@ -16,6 +16,7 @@ use super::host::Role;
 use super::journal;
 use super::weather::Condition::*;
 use super::world::{World, within};
+use crate::rpc::Rpc;
 use crate::workload::Workload;
 
 pub const REMOVED_WITHOUT_STATE: &str = "a member that had discarded its state was removed";
@@ -80,6 +81,14 @@ impl World {
         within(seconds, &format!("host{host} to serve"), count).await.map(drop)
     }
 
+    async fn answers_promptly(&self, host: usize, request: impl Rpc) -> Result<()> {
+        let began = Instant::now();
+        self.ask(host, request).await?;
+        let took = began.elapsed();
+        ensure!(took < PAUSE_MAX, "a call through host{host} took {took:?}");
+        Ok(())
+    }
+
     /// The follower's calls for votes are answered late, which says nothing of how slow its links are.
     async fn lose_leader_as_follower_returns(&self, leader: usize, follower: usize) -> Result<()> {
         let others = self.wanted().into_iter().filter(|it| *it != follower);
@@ -102,11 +111,7 @@ impl World {
             cluster.members.iter().find(|it| it.id == to_id)?.caught_up.then_some(())
         };
         within(10, "the former leader to catch up", follows).await?;
-        let began = Instant::now();
-        self.ask(followers[0], TransferLeadershipRequest { to_id }).await?;
-        let took = began.elapsed();
-        ensure!(took < PAUSE_MAX, "the handover took {took:?}");
-        Ok(())
+        self.answers_promptly(followers[0], TransferLeadershipRequest { to_id }).await
     }
 
     /// Once it has caught up it must serve, though its own connection to the leader may still be stalled.
@@ -123,10 +128,8 @@ impl World {
         others.retain(|host| *host != leader);
         let _dead = self.weather.impose(self.kill(&others[spared..]));
         for host in [leader, member] {
-            let began = Instant::now();
-            self.ask(host, SetPausedRequest { queue: String::new(), paused: false }).await?;
-            let took = began.elapsed();
-            ensure!(took < PAUSE_MAX, "a write through host{host} took {took:?}");
+            let write = SetPausedRequest { queue: String::new(), paused: false };
+            self.answers_promptly(host, write).await?;
         }
         Ok(())
     }
