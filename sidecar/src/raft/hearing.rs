@@ -1,7 +1,7 @@
 //! When a leader last wrote to this replica, and so when an outage between the two has ended.
 //!
 //! TCP retries ever more seldom, so each connection that went through an outage may stall for seconds after
-//! it. A leader's word shows that the way is open, and that a new connection would get through at once.
+//! it. A leader's word shows that the way here is open. If the way back is too, a new connection gets through at once.
 
 use std::time::Duration;
 
