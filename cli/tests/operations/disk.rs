@@ -100,17 +100,43 @@ async fn on_a_volume(mib: u32, spec: &str) -> (Cluster, SmallVolume) {
     (cluster, volume)
 }
 
+async fn restart_on_a_full_volume(node: &Node, volume: &SmallVolume) {
+    node.kill();
+    volume.take_up(u64::MAX);
+    node.start().await;
+    node.wait_ready().await;
+}
+
 #[tokio::test]
 #[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
 async fn a_replica_that_a_full_volume_has_stopped_starts_again_and_drains() {
     let (cluster, volume) = on_a_volume(256, "queues: [{name: backlog, order: Strict}]").await;
     let node = cluster.node(0);
     fill(&node, "backlog", 0..400, 100_000).await;
-    until("room to be held back", || async { volume.dir.join("BALLAST").exists() }).await;
+    restart_on_a_full_volume(&node, &volume).await;
+    assert_drains(&node, "backlog", 0..400).await;
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn room_to_start_is_held_back_before_the_first_message_is_stored() {
+    let (cluster, volume) = on_a_volume(256, "queues: [{name: backlog, order: Strict}]").await;
+    let node = cluster.node(0);
+    fill(&node, "backlog", 0..1, 8).await;
+    restart_on_a_full_volume(&node, &volume).await;
+    assert_drains(&node, "backlog", 0..1).await;
+}
+
+#[tokio::test]
+#[ignore = "mounts a small volume, which needs root or user namespaces: make test-volume"]
+async fn room_to_start_that_a_crash_has_cut_short_is_made_whole() {
+    let (cluster, volume) = on_a_volume(256, "queues: [{name: backlog, order: Strict}]").await;
+    let node = cluster.node(0);
     node.kill();
-    volume.take_up(256 * MIB);
+    std::fs::write(volume.dir.join("BALLAST"), [0; 4096]).unwrap();
     node.start().await;
-    node.wait_ready().await;
+    fill(&node, "backlog", 0..400, 100_000).await;
+    restart_on_a_full_volume(&node, &volume).await;
     assert_drains(&node, "backlog", 0..400).await;
 }
 

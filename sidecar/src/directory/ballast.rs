@@ -43,17 +43,18 @@ impl Ballast {
         })
     }
 
+    /// Also where it is too small: a crash may have cut it short, or the volume may have grown.
     pub fn take_on_if_possible(&self) {
-        if self.held_bytes.load(Ordering::Relaxed) > 0
+        let Ok(volume) = self.volume() else { return };
+        let (path, bytes) = (self.data_dir.join(BALLAST_FILE), volume.ballast_bytes());
+        if self.held_bytes.load(Ordering::Relaxed) >= bytes
             || self.is_unsupported.load(Ordering::Relaxed)
+            || volume.has_plenty()
+            || volume.free_bytes < volume.reserve_bytes()
         {
             return;
         }
-        let Ok(volume) = self.volume() else { return };
-        if volume.has_plenty() || volume.free_bytes < volume.reserve_bytes() {
-            return;
-        }
-        let (path, bytes) = (self.data_dir.join(BALLAST_FILE), volume.ballast_bytes());
+        self.held_bytes.store(0, Ordering::Relaxed);
         let allocate = |file| Ok(fallocate(file, FallocateFlags::empty(), 0, bytes)?);
         match File::create(&path).and_then(allocate) {
             Ok(()) => self.held_bytes.store(bytes, Ordering::Relaxed),

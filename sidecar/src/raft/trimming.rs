@@ -126,6 +126,8 @@ pub async fn run(replica: Replica) {
     let mut trimmer = Trimmer { replica, growth, bytes_at_start, flushed_at, ticked_ends };
     let (disk, mut may_migrate) = (&host.place.dir.disk, false);
     loop {
+        // Before the log may grow, so that no message is stored without it.
+        disk.keep_room_to_start();
         let mut tick = pin!(crate::time::beat::next(TICK));
         loop {
             let allowed_bytes = trimmer.look().await;
@@ -138,7 +140,6 @@ pub async fn run(replica: Replica) {
             }
         }
         trimmer.ticked_ends = [trimmer.ticked_ends[1], host.log.last().next_index()];
-        disk.keep_room_to_start();
         may_migrate = may_migrate
             || host.state.read(|engine, _| engine.version()) >= SEGMENTS_ENGINE_VERSION
                 && disk.allow_migration().is_ok();
