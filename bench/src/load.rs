@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use futures::stream::FuturesOrdered;
-use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use crate::systems::{Publisher, System};
@@ -57,17 +56,4 @@ pub async fn empties(system: &dyn System, node: usize, tally: &Tally) -> Result<
         sleep(Duration::from_millis(2)).await;
     }
     Ok(())
-}
-
-/// Ticks on a thread of its own, because tokio's timers are coarser than the latencies measured.
-pub fn metronome(period: Duration) -> mpsc::UnboundedReceiver<Instant> {
-    let (sender, ticks) = mpsc::unbounded_channel();
-    std::thread::spawn(move || {
-        let mut due = Instant::now();
-        while sender.send(due).is_ok() {
-            due += period;
-            std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        }
-    });
-    ticks
 }

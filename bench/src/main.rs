@@ -2,6 +2,7 @@
 
 mod bare;
 mod load;
+mod metronome;
 mod process;
 mod report;
 mod studies;

@@ -9,7 +9,8 @@ use futures::{StreamExt, TryFutureExt};
 use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
-use crate::load::{CLIENTS, PATIENCE, empties, flood, flood_from_all, metronome};
+use crate::load::{CLIENTS, PATIENCE, empties, flood, flood_from_all};
+use crate::metronome::Metronome;
 use crate::process;
 use crate::report::Figures;
 use crate::systems::{Name, Shape, System};
@@ -153,12 +154,13 @@ async fn latency(system: &dyn System, node: usize, plan: &Plan) -> Result<Taken>
     let mut publisher = system.publisher(node).await?;
     let mut confirmations = tokio::task::JoinSet::new();
     let counted_from = Instant::now() + plan.warm_up;
-    let mut ticks = metronome(Duration::from_millis(1));
-    while let Some(due) = ticks.recv().await.filter(|due| *due < counted_from + plan.measure) {
+    let mut ticks = Metronome::start(Duration::from_millis(1))?;
+    while let due = ticks.tick().await?
+        && due < counted_from + plan.measure
+    {
         confirmations
             .spawn(publisher.publish(tally.payload((due >= counted_from).then_some(due))).await?);
     }
-    drop(ticks);
     empties(system, node, &tally).await?;
     confirmations.join_all().await.into_iter().collect::<Result<()>>()?;
     Ok(vec![("p50_ms", tally.latency_ms(50)), ("p99_ms", tally.latency_ms(99))])
@@ -192,8 +194,8 @@ async fn gap(system: &dyn System, leader: usize, plan: &Plan, signal: Signal) ->
     };
     // Not in step with any heartbeat.
     let fault_at = Instant::now() + plan.before_fault.mul_f64(rand::random_range(1.0..1.25));
-    let mut ticks = metronome(Duration::from_millis(10));
-    while ticks.recv().await.is_some_and(|due| due < fault_at) {
+    let mut ticks = Metronome::start(Duration::from_millis(10))?;
+    while ticks.tick().await? < fault_at {
         publish().await?;
     }
     ensure!(system.leader().await? == leader, "the leader changed before the fault");
@@ -205,7 +207,7 @@ async fn gap(system: &dyn System, leader: usize, plan: &Plan, signal: Signal) ->
         loop {
             tokio::select! {
                 Some(Ok(Ok(()))) = confirmations.next() => return signalled.elapsed(),
-                _ = ticks.recv() => confirmations.extend(publish().await),
+                Ok(_) = ticks.tick() => confirmations.extend(publish().await),
             }
         }
     };
