@@ -3,6 +3,7 @@
 mod account;
 mod condition;
 pub mod features;
+pub mod frames;
 pub mod limits;
 mod refusal;
 pub mod rpc;

@@ -38,6 +38,19 @@ pub fn framed(message: &impl Message) -> Vec<u8> {
     frame
 }
 
+const STREAMS_PREFIX: &str = "/streams.";
+
+/// Where the RPC at `path` is served as a stream each way. Its requests are answered in turn, each as a
+/// unary call would be, and the first refusal ends it. One that ends with OK has not read what is unanswered.
+pub fn stream_path(path: &str) -> String {
+    path.replacen('/', STREAMS_PREFIX, 1)
+}
+
+/// The path of the unary RPC, if `path` is that of its stream.
+pub fn streamed_path(path: &str) -> Option<String> {
+    path.strip_prefix(STREAMS_PREFIX).map(|rest| format!("/{rest}"))
+}
+
 /// An RPC whose calls reach the engine, from its request's bytes to its response's.
 pub struct Method {
     pub name: &'static str,

@@ -112,7 +112,8 @@ async fn call_by_call(client: &Client) {
         client.settle_all(taken.iter().map(Delivery::complete)).await.unwrap();
     };
     stream::iter(0..300).for_each(round).await;
-    stream::iter(0..6000).for_each_concurrent(100, round).await;
+    // Far more at once than the client keeps streams for, so that most are unary calls.
+    stream::iter(0..6000).for_each_concurrent(300, round).await;
 }
 
 async fn through_doors(cluster: &Cluster, node: &Node) {

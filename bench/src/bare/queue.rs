@@ -5,13 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use bytes::Bytes;
+use futures::stream;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Request, Response};
-use http_body_util::{BodyExt, Full};
+use http_body::Frame;
+use http_body_util::{BodyExt, Full, StreamBody};
 use inorder_client::{v1, wire_duration};
+use inorder_proto::frames::Frames;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::reply::Kind as Reply;
-use inorder_proto::rpc::{Ask, ENGINE_METHODS, FRAME_HEAD_BYTES};
+use inorder_proto::rpc::{Ask, ENGINE_METHODS, Method, streamed_path};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tonic::Status;
@@ -43,6 +47,22 @@ pub struct Queue {
 impl Queue {
     pub fn new(copies: Arc<Copies>, is_ordered: bool) -> Self {
         Self { copies, is_ordered, messages: Mutex::default(), places: Semaphore::new(0) }
+    }
+
+    async fn answer_next(
+        &self,
+        method: &Method,
+        requests: &mut Frames<Body>,
+    ) -> anyhow::Result<Bytes> {
+        let (message, ()) = requests.message(|_| Ok(())).await?;
+        let reply = match (method.decode)(message)? {
+            Ask::Call(command) => self.call(command).await,
+            Ask::Query(_) => {
+                let total = self.messages.lock().unsettled;
+                Some(Reply::Count(v1::CountResponse { total, ..Default::default() }))
+            }
+        };
+        Ok(reply.and_then(method.frame).context("the bare queue lacks this RPC")?.into())
     }
 
     async fn call(&self, command: Command) -> Option<Reply> {
@@ -102,20 +122,28 @@ impl Queue {
     }
 }
 
-/// Reads and writes gRPC's frames itself, as inorder does.
+/// Reads and writes gRPC's frames itself, as inorder does, and has the same streams.
 pub async fn serve(queue: Arc<Queue>, request: Request<Body>) -> anyhow::Result<Response<Body>> {
-    let method = ENGINE_METHODS.iter().find(|method| method.path == request.uri().path());
+    let streamed = streamed_path(request.uri().path());
+    let path = streamed.as_deref().unwrap_or(request.uri().path());
+    let method = ENGINE_METHODS.iter().find(|method| method.path == path);
     let method = method.context("there is no such RPC")?;
-    let message = request.into_body().collect().await?.to_bytes().slice(FRAME_HEAD_BYTES..);
-    let reply = match (method.decode)(message)? {
-        Ask::Call(command) => queue.call(command).await,
-        Ask::Query(_) => {
-            let total = queue.messages.lock().unsettled;
-            Some(Reply::Count(v1::CountResponse { total, ..Default::default() }))
-        }
+    let mut requests = Frames::of(request.into_body());
+    let ok = async { Some(Ok(HeaderMap::from_iter([(Status::GRPC_STATUS, 0.into())]))) };
+    let body = if streamed.is_some() {
+        let frames =
+            stream::try_unfold((queue, requests), move |(queue, mut requests)| async move {
+                if !requests.has_more().await? {
+                    return anyhow::Ok(None);
+                }
+                let frame = Frame::data(queue.answer_next(method, &mut requests).await?);
+                Ok(Some((frame, (queue, requests))))
+            });
+        Body::new(StreamBody::new(frames).with_trailers(ok))
+    } else {
+        let frame = queue.answer_next(method, &mut requests).await?;
+        requests.skip_the_rest().await?;
+        Body::new(Full::from(frame).map_err(anyhow::Error::from).with_trailers(ok))
     };
-    let frame = reply.and_then(method.frame).context("the bare queue lacks this RPC")?;
-    let ok = HeaderMap::from_iter([(Status::GRPC_STATUS, 0.into())]);
-    let body = Full::from(frame).with_trailers(async { Some(Ok(ok)) });
-    Ok(Response::builder().header(CONTENT_TYPE, GRPC_CONTENT_TYPE).body(Body::new(body))?)
+    Ok(Response::builder().header(CONTENT_TYPE, GRPC_CONTENT_TYPE).body(body)?)
 }

@@ -12,6 +12,7 @@ mod passing_on;
 mod producer;
 mod producer_stops;
 mod retries;
+mod streams;
 mod support;
 mod surface;
 mod traces;

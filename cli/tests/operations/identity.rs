@@ -6,6 +6,7 @@ use inorder_proto::internal::v1::{
     self as internal, forward_response, outcome, query, reply, task,
 };
 use inorder_proto::role;
+use inorder_proto::rpc::{Rpc, stream_path};
 use inorder_proto::v1::admin_service_client::AdminServiceClient;
 use inorder_proto::v1::cluster_service_client::ClusterServiceClient;
 use inorder_proto::v1::*;
@@ -73,6 +74,31 @@ async fn each_role_opens_its_own_calls_and_a_stranger_opens_none() {
     for stranger in [plain, dial(&cluster, &node, None), dial(&cluster, &node, Some(foreign))] {
         let codes = codes(stranger).await;
         assert!(codes.iter().all(|code| ![Ok, InvalidArgument].contains(code)), "{codes:?}");
+    }
+}
+
+/// Of a stream that carries one empty request.
+async fn stream_code<R: Rpc + Default>(channel: Channel) -> Code {
+    let (mut grpc, path) = (tonic::client::Grpc::new(channel), stream_path(R::PATH));
+    grpc.ready().await.unwrap();
+    let codec = tonic_prost::ProstCodec::<R, R::Response>::default();
+    let answer = grpc.unary(tonic::Request::new(R::default()), path.try_into().unwrap(), codec);
+    answer.await.map_or_else(|status| status.code(), |_| Code::Ok)
+}
+
+#[tokio::test]
+async fn a_stream_is_open_to_those_who_may_make_its_call() {
+    use Code::{InvalidArgument, Ok, PermissionDenied as Denied, Unimplemented};
+    let cluster = secured().await;
+    let (node, proxy) = (cluster.leader().await, cluster.add_proxy().await);
+    for (channel, expected) in [
+        (dial_as(&cluster, &node, role::OPERATOR), [InvalidArgument, Ok]),
+        (dial_as(&cluster, &node, role::CLIENT), [InvalidArgument, Denied]),
+        (dial_as(&cluster, &node, "*.inorder.dev"), [Denied, Denied]),
+        (proxy.client().channel(), [InvalidArgument, Unimplemented]),
+    ] {
+        let application = stream_code::<CountRequest>(channel.clone()).await;
+        assert_eq!([application, stream_code::<ListQueuesRequest>(channel).await], expected);
     }
 }
 

@@ -4,10 +4,11 @@ use inorder_proto::v1::notification_service_client::NotificationServiceClient;
 use inorder_proto::v1::queue_service_client::QueueServiceClient;
 use inorder_proto::v1::*;
 use tonic::Status;
-use tonic::transport::Channel;
+
+use crate::streams::Streams;
 
 /// A request of the application API, for [`crate::Client::call`].
-pub trait Call: Clone + Send + sealed::Sealed {
+pub trait Call: Clone + Send + Sync + sealed::Sealed {
     type Response: Send;
 
     #[doc(hidden)]
@@ -26,7 +27,10 @@ pub trait Call: Clone + Send + sealed::Sealed {
     }
 
     #[doc(hidden)]
-    fn send(self, channel: Channel) -> impl Future<Output = Result<Self::Response, Status>> + Send;
+    fn send(
+        &self,
+        streams: &Streams,
+    ) -> impl Future<Output = Result<Self::Response, Status>> + Send;
 }
 
 pub(crate) mod sealed {
@@ -56,8 +60,12 @@ macro_rules! call {
                 $patient
             })?
 
-            async fn send(self, channel: Channel) -> Result<$response, Status> {
-                Ok($client::new(channel).$rpc(self).await?.into_inner())
+            async fn send(&self, streams: &Streams) -> Result<$response, Status> {
+                if let Some(response) = streams.call(self).await? {
+                    return Ok(response);
+                }
+                let mut unary = $client::new(streams.channel.clone());
+                Ok(Box::pin(unary.$rpc(self.clone())).await?.into_inner())
             }
         }
     };

@@ -11,6 +11,7 @@ use tonic::transport::{Channel, Endpoint};
 
 use crate::delivery::children_of;
 use crate::message::to_wire;
+use crate::streams::Streams;
 use crate::{Call, Delivery, Error, ErrorKind, Message, limits, wire_duration};
 
 /// Where a pod's sidecar listens.
@@ -42,7 +43,7 @@ pub struct Client {
 #[derive(Debug)]
 struct Connection {
     address: String,
-    channel: Channel,
+    streams: Streams,
     id: u64,
     requests: AtomicU64,
 }
@@ -73,7 +74,8 @@ impl Client {
     /// A client over a connection of your own making, such as one with TLS. `address` names it in errors.
     pub fn over(address: &str, channel: Channel) -> Self {
         let (address, id, requests) = (address.to_owned(), rand::random(), AtomicU64::new(0));
-        let connection = Arc::new(Connection { address, channel, id, requests });
+        let connection =
+            Arc::new(Connection { address, streams: Streams::over(channel), id, requests });
         Self { connection, retry_window: None }
     }
 
@@ -97,7 +99,7 @@ impl Client {
 
     /// The connection itself, for the generated admin and cluster clients.
     pub fn channel(&self) -> Channel {
-        self.connection.channel.clone()
+        self.connection.streams.channel.clone()
     }
 
     /// An id that no other request has.
@@ -123,7 +125,7 @@ impl Client {
         let mut unavailable = None;
         loop {
             let deadline = (end + LAST_TRY).max(start + FIRST_TRY) + wait;
-            let error = match timeout_at(deadline, request.clone().send(self.channel())).await {
+            let error = match timeout_at(deadline, request.send(&self.connection.streams)).await {
                 Ok(Ok(response)) => return Ok(response),
                 Ok(Err(status)) => Error::from_status(&status, self.address()),
                 Err(_) => return Err(unavailable.unwrap_or_else(|| self.no_answer(start))),
@@ -387,9 +389,9 @@ mod tests {
             Some(&mut self.request_id)
         }
 
-        async fn send(self, _: Channel) -> Result<(), Status> {
+        async fn send(&self, _: &Streams) -> Result<(), Status> {
             let refusal = self.refusals.get(self.tries.lock().len());
-            self.tries.lock().push((self.request_id, Instant::now()));
+            self.tries.lock().push((self.request_id.clone(), Instant::now()));
             if refusal == Some(&SILENCE) {
                 std::future::pending::<()>().await;
             }

@@ -28,6 +28,7 @@ mod limits;
 mod message;
 mod producer;
 mod search;
+mod streams;
 mod subscription;
 pub mod testing;
 mod trace;

@@ -6,13 +6,14 @@ mod cluster;
 mod queues;
 mod roles;
 mod screen;
-mod unary;
+mod wire;
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 
 use inorder_doors::Api;
-use inorder_proto::rpc::ENGINE_METHODS;
+use inorder_proto::rpc::{ENGINE_METHODS, stream_path};
 use inorder_proto::v1::cluster_service_server::ClusterServiceServer;
 use tonic::Status;
 use tonic::service::Routes;
@@ -46,7 +47,11 @@ pub fn services(router: Arc<Router>, metrics: Arc<Metrics>, kind: Kind) -> Api {
         if role.as_ref().is_some_and(|role| !roles::may_call(role, method.path)) {
             continue;
         }
-        let api = api.clone();
+        let (api, of_streams) = (api.clone(), api.clone());
+        let serve_stream = service_fn(move |request| {
+            ready(Ok::<_, Infallible>(of_streams.clone().serve_stream(method, request)))
+        });
+        routes = routes.route_service(&stream_path(method.path), serve_stream);
         let serve = service_fn(move |request| {
             let api = api.clone();
             async move {

@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
+use bytes::Bytes;
+use futures::stream;
+use http_body::Frame;
+use inorder_proto::frames::Frames;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::reply::Kind as Reply;
 use inorder_proto::internal::v1::{Account, Refusal};
@@ -14,7 +19,7 @@ use tonic::Status;
 
 use super::budget::Budget;
 use super::screen::Screen;
-use super::unary;
+use super::wire;
 use crate::net::connections::Caller;
 use crate::net::tls::Role;
 use crate::reporting::metrics::Metrics;
@@ -27,19 +32,68 @@ pub struct QueueApi {
     pub budget: Arc<Budget>,
 }
 
+struct Asker {
+    account: Option<Account>,
+    caller: Caller,
+}
+
+impl Asker {
+    fn of(request: &Request) -> Self {
+        let caller = Caller::of(request.extensions()).cloned().unwrap_or_default();
+        Self { account: Role::account_in(request.extensions()), caller }
+    }
+}
+
 impl QueueApi {
     pub async fn serve(&self, method: &Method, request: Request) -> Result<Response, Status> {
-        let account = Role::account_in(request.extensions());
-        let caller = Caller::of(request.extensions()).cloned().unwrap_or_default();
-        let admit = |length| self.budget.charge_request(method.name, length);
-        let (request, _charge) = unary::read(request, admit).await?;
+        let asker = Asker::of(&request);
+        let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
+        let (request, _charge) = wire::read_only(request.into_body(), admit).await?;
+        Ok(wire::respond(self.answer(method, request, &asker).await?))
+    }
+
+    /// See [`inorder_proto::rpc::stream_path`].
+    pub fn serve_stream(self: Arc<Self>, method: &'static Method, request: Request) -> Response {
+        let open = (self, Asker::of(&request), Frames::of(request.into_body()));
+        wire::response_of(stream::unfold(Some(open), move |open| async move {
+            let (api, asker, mut requests) = open?;
+            Some(match api.answer_next(method, &mut requests, &asker).await {
+                Ok(Some(frame)) => (Frame::data(frame), Some((api, asker, requests))),
+                ended => (wire::ending(ended.err()), None),
+            })
+        }))
+    }
+
+    async fn answer_next(
+        &self,
+        method: &Method,
+        requests: &mut Frames<Body>,
+        asker: &Asker,
+    ) -> Result<Option<Bytes>, Status> {
+        let waited = self.router.draining.run_until_cancelled(requests.has_more()).await;
+        if waited.transpose()? != Some(true) {
+            return Ok(None);
+        }
+        let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
+        let (request, _charge) = requests.message(admit).await?;
+        // Boxed, so that a stream takes little room between calls.
+        Box::pin(self.answer(method, request, asker)).await.map(Some)
+    }
+
+    async fn answer(
+        &self,
+        method: &Method,
+        request: Bytes,
+        asker: &Asker,
+    ) -> Result<Bytes, Status> {
+        let Asker { account, caller } = asker;
         Screen::of(method, request.len()).map_or(Ok(()), |screen| screen.check(&request))?;
         let ask = (method.decode)(request).map_err(|error| Status::internal(error.to_string()))?;
         let started = Instant::now();
-        let reply = self.ask(ask, account, &caller).await;
+        let reply = self.ask(ask, account.clone(), caller).await;
         self.metrics.count_rpc(method.name, started, &reply);
         let frame = (method.frame)(reply?).ok_or_else(refusals::unexpected_outcome)?;
-        Ok(unary::respond(self.budget.charged(method.name, caller, frame)))
+        Ok(self.budget.charged(method.name, caller.clone(), frame))
     }
 
     async fn ask(

@@ -5,6 +5,7 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use http::Uri;
+use inorder_proto::rpc::streamed_path;
 use tonic::Status;
 use tonic::transport::server::TlsConnectInfo;
 
@@ -17,7 +18,7 @@ fn service_and_method(path: &str) -> (&str, &str) {
 }
 
 pub fn may_call(role: &Role, path: &str) -> bool {
-    match service_and_method(path) {
+    match service_and_method(streamed_path(path).as_deref().unwrap_or(path)) {
         ("inorder.v1.QueueService" | "inorder.v1.NotificationService", _) => true,
         ("inorder.v1.CatalogService", _) => true,
         // The engine holds it to its grants.
