@@ -13,6 +13,7 @@ use crate::rpc::FRAME_HEAD_BYTES;
 pub struct Frames<B> {
     rest: B,
     piece: Bytes,
+    has_status: bool,
 }
 
 impl<B> Frames<B>
@@ -20,7 +21,12 @@ where
     B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Unpin,
 {
     pub fn of(body: B) -> Self {
-        Self { rest: body, piece: Bytes::new() }
+        Self { rest: body, piece: Bytes::new(), has_status: false }
+    }
+
+    /// Whether its sender has ended it. A body that was reset may simply stop.
+    pub fn has_status(&self) -> bool {
+        self.has_status
     }
 
     /// Waits until there is more to read, or the body has ended. A status in its trailers is an error.
@@ -31,6 +37,7 @@ where
             let Some(frame) = self.rest.frame().await else { return Ok(false) };
             let frame = frame.map_err(|error| Status::from_error(error.into()))?;
             let status = frame.trailers_ref().and_then(Status::from_header_map);
+            self.has_status |= status.is_some();
             if let Some(status) = status.filter(|status| status.code() != Code::Ok) {
                 return Err(status);
             }

@@ -28,7 +28,8 @@ mod limits;
 mod message;
 mod producer;
 mod search;
-mod streams;
+#[doc(hidden)]
+pub mod streams;
 mod subscription;
 pub mod testing;
 mod trace;
