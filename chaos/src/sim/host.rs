@@ -58,7 +58,8 @@ impl Host {
         Channel::new(move |request| {
             let process = host.process();
             Box::pin(async {
-                process.ok_or(Status::unavailable("it is off"))?.serve(request).await
+                let process = process.ok_or(Status::unavailable("it is off"))?;
+                Ok(process.serve(request).await?.map(|body| process.write_out(body)))
             })
         })
     }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
 use http::{Request, Response};
+use http_body_util::{BodyExt, StreamBody};
 use inorder_sidecar::seam::ambient::{Ambient, Platform};
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -144,7 +146,6 @@ impl Process {
 
     /// The call is dropped if its caller goes away.
     pub async fn serve(&self, request: Request<Body>) -> Result<Response<Body>, Status> {
-        let gone = || Status::unavailable("the process has ended");
         let services = self.services.lock().clone().ok_or_else(gone)?;
         journal::count(|journal| &mut journal.rpcs, request.uri().path());
         let (mut answer, answered) = oneshot::channel();
@@ -156,4 +157,30 @@ impl Process {
         });
         answered.await.map_err(|_| gone())
     }
+
+    /// A stream's calls run as its response is polled, so that must be this process's work too.
+    pub fn write_out(&self, mut body: Body) -> Body {
+        let (socket, frames) = mpsc::channel(1);
+        self.ambient.spawn(async move {
+            loop {
+                let frame = tokio::select! {
+                    biased;
+                    () = socket.closed() => return,
+                    frame = body.frame() => frame,
+                };
+                let is_last = !matches!(frame, Some(Ok(_)));
+                if socket.send(frame).await.is_err() || is_last {
+                    return;
+                }
+            }
+        });
+        let frames = stream::unfold(frames, async |mut frames| {
+            Some((frames.recv().await.unwrap_or_else(|| Some(Err(gone())))?, frames))
+        });
+        Body::new(StreamBody::new(frames.fuse()))
+    }
+}
+
+fn gone() -> Status {
+    Status::unavailable("the process has ended")
 }

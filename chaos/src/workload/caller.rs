@@ -6,8 +6,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use inorder_client::streams::Streams;
 use inorder_proto::reason_of;
 use inorder_proto::v1::{PublishResult, Receipt};
+use inorder_sidecar::seam::dial::Channel;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{sleep, timeout};
@@ -28,13 +30,17 @@ pub struct Caller {
     /// Its number among those that keep to one sidecar.
     client: Option<usize>,
     home: usize,
+    /// By node. Every second client has them, as the Rust client does, and the others make unary calls.
+    streams: Option<Vec<Streams<Channel>>>,
 }
 
 impl Caller {
     /// With no `home`, it roams.
     pub fn new(shared: Arc<Shared>, home: Option<usize>, seed: u64) -> Self {
         let client = home.map(|home| shared.add_client(home));
-        Self { shared, rng: StdRng::seed_from_u64(seed), client, home: home.unwrap_or(0) }
+        let streams = shared.channels.iter().cloned().map(Streams::over);
+        let streams = seed.is_multiple_of(2).then(|| streams.collect());
+        Self { shared, rng: StdRng::seed_from_u64(seed), client, home: home.unwrap_or(0), streams }
     }
 
     fn roam(&mut self) {
@@ -44,8 +50,16 @@ impl Caller {
     }
 
     async fn try_at<R: Rpc>(&self, node: usize, request: R) -> Result<R::Response, Status> {
-        let channel = &self.shared.channels[node % self.shared.channels.len()];
-        let answer = timeout(self.shared.load.patience, rpc::call(channel, request)).await;
+        let node = node % self.shared.channels.len();
+        let call = async {
+            if let Some(streams) = &self.streams
+                && let Some(response) = streams[node].call(&request).await?
+            {
+                return Ok(response);
+            }
+            rpc::call(&self.shared.channels[node], request).await
+        };
+        let answer = timeout(self.shared.load.patience, call).await;
         answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")))
     }
 
