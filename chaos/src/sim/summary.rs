@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use inorder_proto::rpc::streamed_path;
+
 use super::journal::Counts;
 use super::run::Run;
 
@@ -77,7 +79,8 @@ impl fmt::Display for Summary {
         {
             writeln!(out, "{title}")?;
             for (name, count) in counts {
-                writeln!(out, "{count:>10}  {}", name.rsplit('/').next().unwrap_or(name))?;
+                let kind = if streamed_path(name).is_some() { ", as a stream" } else { "" };
+                writeln!(out, "{count:>10}  {}{kind}", name.rsplit('/').next().unwrap_or(name))?;
             }
         }
         let figures = [
