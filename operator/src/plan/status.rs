@@ -55,12 +55,13 @@ pub fn status(observation: &Observation, plan: &Plan, failures: &[Note]) -> Queu
     let generation = observation.queueset.metadata.generation.unwrap_or_default();
     let spread = super::spread::judge(observation);
     let backed_up = super::backups::judge(observation, &mut status);
+    let restore_skipped = super::restore::judge(observation, status.cluster_id.as_ref());
     set_conditions(
         &mut status,
         generation,
         observation.now,
         [ready, progressing, degraded],
-        [spread, backed_up, super::restore::judge(observation)],
+        [spread, backed_up, restore_skipped],
     );
     status
 }

@@ -118,8 +118,10 @@ fn claims_that_hold_data_are_kept_and_the_status_says_that_nothing_was_restored(
 #[test]
 fn nothing_of_a_deleted_namesake_is_adopted() {
     let mut world = World::settled(json!({"storage": {"whenDeleted": "Delete"}}));
-    world.reapply(json!({})).api.queueset.metadata.uid = Some("second".into());
+    world.reapply(restoring(3)).api.queueset.metadata.uid = Some("second".into());
     assert_eq!(world.plan().actions, []);
+    let status = crate::plan::status::status(&world.observe(), &world.plan(), &[]);
+    assert_eq!((status.condition("RestoreSkipped"), &status.cluster_id), (None, &None));
 }
 
 #[test]
