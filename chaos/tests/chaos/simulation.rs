@@ -2,7 +2,6 @@
 
 use clap::ValueEnum;
 use inorder_chaos::sim::{REMOVED_WITHOUT_STATE, Scene, Summary, run};
-use inorder_proto::rpc::stream_path;
 use prost::Message;
 use prost_types::FileDescriptorSet;
 
@@ -61,8 +60,7 @@ fn the_promises_hold_in_a_few_runs_that_use_every_rpc() {
     // Any change to the code changes what a seed reaches, so more follow until every RPC has come.
     for seed in 1..=60 {
         summary.add(run(seed, FAULTS, Scene::value_variants()));
-        let is_called = |path: &str| summary.rpcs.contains_key(path);
-        uncalled.retain(|path| !is_called(path) && !is_called(&stream_path(path)));
+        uncalled.retain(|path| !summary.rpcs.contains_key(path));
         if seed >= 8 && uncalled.is_empty() {
             break;
         }
