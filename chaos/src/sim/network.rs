@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::{FutureExt, stream};
 use http::{Request, Response};
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::StreamBody;
 use inorder_sidecar::seam::dial::{Channel, Network, PING_INTERVAL, PING_TIMEOUT};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -17,7 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::Status;
 use tonic::body::Body;
 
-use super::process::Process;
+use super::process::{Process, pump};
 use super::weather::Condition::{self, *};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -177,23 +177,13 @@ impl Connection {
     }
 
     /// The sender's process reads the body. If it dies first, only the connection's breaking tells of it.
-    fn carry(self: &Arc<Self>, sender: usize, mut body: Body) -> Body {
+    fn carry(self: &Arc<Self>, sender: usize, body: Body) -> Body {
         let (wire, frames) = mpsc::channel(WINDOW);
         let connection = self.clone();
         self.ends[sender].ambient.spawn(async move {
-            let pump = async {
-                loop {
-                    let frame = body.frame().await;
-                    let is_last = !matches!(frame, Some(Ok(_)));
-                    if wire.send((connection.arrival(sender), frame)).await.is_err() || is_last {
-                        return;
-                    }
-                }
-            };
             tokio::select! {
                 biased;
-                () = pump => {}
-                () = wire.closed() => {}
+                () = pump(body, wire, |frame| (connection.arrival(sender), frame)) => {}
                 () = connection.broken.cancelled() => {}
             }
         });

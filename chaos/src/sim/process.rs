@@ -5,9 +5,11 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use http::{Request, Response};
+use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use inorder_sidecar::seam::ambient::{Ambient, Platform};
 use parking_lot::Mutex;
@@ -159,25 +161,32 @@ impl Process {
     }
 
     /// A stream's calls run as its response is polled, so that must be this process's work too.
-    pub fn write_out(&self, mut body: Body) -> Body {
+    pub fn write_out(&self, body: Body) -> Body {
         let (socket, frames) = mpsc::channel(1);
-        self.ambient.spawn(async move {
-            loop {
-                let frame = tokio::select! {
-                    biased;
-                    () = socket.closed() => return,
-                    frame = body.frame() => frame,
-                };
-                let is_last = !matches!(frame, Some(Ok(_)));
-                if socket.send(frame).await.is_err() || is_last {
-                    return;
-                }
-            }
-        });
+        self.ambient.spawn(pump(body, socket, |frame| frame));
         let frames = stream::unfold(frames, async |mut frames| {
             Some((frames.recv().await.unwrap_or_else(|| Some(Err(gone())))?, frames))
         });
         Body::new(StreamBody::new(frames.fuse()))
+    }
+}
+
+/// Sends each frame of `body` and then its end, unless the receiver goes first.
+pub async fn pump<T>(
+    mut body: Body,
+    wire: mpsc::Sender<T>,
+    wrap: impl Fn(Option<Result<Frame<Bytes>, Status>>) -> T,
+) {
+    loop {
+        let frame = tokio::select! {
+            biased;
+            frame = body.frame() => frame,
+            () = wire.closed() => return,
+        };
+        let is_last = !matches!(frame, Some(Ok(_)));
+        if wire.send(wrap(frame)).await.is_err() || is_last {
+            return;
+        }
     }
 }
 
