@@ -20,7 +20,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 const PAGE_BYTES: usize = 4096;
 const WRITE_BYTES_MAX: usize = 1 << 20;
 const FILE_BYTES: usize = 32 << 20;
-const SPARE_PAUSE: Duration = Duration::from_millis(3);
+const SPARE_PAUSE: Duration = Duration::from_millis(20);
 
 /// A file that has its size already, written round and round and past the kernel's cache.
 pub struct Log {

@@ -10,6 +10,7 @@ use futures::stream::{self, AbortHandle, BoxStream};
 use futures::{FutureExt, Stream, StreamExt};
 use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::append_response::Result as Appended;
+use openraft::LogIdOptionExt;
 use openraft::errors::Unreachable;
 use openraft::network::{NetStreamAppend, RPCOption};
 use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult};
@@ -18,10 +19,11 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use super::network::{Peer, RpcResult};
-use super::spare::Spare;
+use super::spare::{Progress, Spare};
 use super::{Contact, Host};
 use crate::raft_types::{Types, Wire};
 use crate::seam::pace;
+use crate::storage::Log;
 
 impl NetStreamAppend<Types> for Peer {
     fn stream_append<'s, S>(
@@ -53,7 +55,10 @@ impl NetStreamAppend<Types> for Peer {
             // Word of a commit can wait for the next entry or heartbeat, which halves the messages.
             let rest = requests.filter(|request| future::ready(!request.entries.is_empty()));
             let spare = Spare::new();
-            let rest = spare.pace(rest).map(commits_in_bulk(first.committed));
+            let host = self.host.clone();
+            let rest = spare
+                .pace(rest, move || progress_of(&host.log))
+                .map(commits_in_bulk(first.committed));
             let (requests, loan) = lend(stream::iter([first]).chain(rest).boxed());
             let request = self.address(requests);
             let responses = self.client.append(request).await.map_err(|it| self.failure(it))?;
@@ -75,12 +80,17 @@ impl NetStreamAppend<Types> for Peer {
     }
 }
 
+fn progress_of(log: &Log) -> Progress {
+    let (end, committed_end) = (log.last().next_index(), log.committed().next_index());
+    Progress { end, committed_end, bytes: log.appended_bytes() }
+}
+
 /// Tells of commits only now and then, so that a follower applies small entries together, and not each
 /// while it should be storing the next.
 fn commits_in_bulk(
     mut told: Option<pb::LogId>,
 ) -> impl FnMut(pb::AppendRequest) -> pb::AppendRequest {
-    const INTERVAL: Duration = Duration::from_millis(4);
+    const INTERVAL: Duration = Duration::from_millis(20);
     let mut told_at = Instant::now();
     move |request| {
         if told_at.elapsed() >= INTERVAL {
