@@ -77,6 +77,11 @@ impl Engine {
         self.view(store, self.now()).admit(call)
     }
 
+    /// Tells the store what applying `calls` will look for.
+    pub fn expect(&self, store: &impl Store, calls: &[Call]) {
+        self.view(store, self.now()).expect_requests(calls);
+    }
+
     /// About how much work applying a call would be.
     pub fn weight(&self, store: &impl Store, call: &Call) -> Weight {
         self.view(store, self.now()).weight(call)

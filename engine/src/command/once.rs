@@ -86,6 +86,13 @@ fn is_empty_receive(answer: &answer::Kind) -> bool {
 }
 
 impl View<'_> {
+    pub fn expect_requests(self, calls: &[Call]) {
+        self.store.expect(&mut calls.iter().filter_map(|call| {
+            let id = call.command.as_ref().map(Command::request_id).filter(|id| !id.is_empty())?;
+            Some(keys::request(id, self.rights_of(call.caller.as_ref()).mark))
+        }));
+    }
+
     /// See [`crate::Engine::admit`].
     pub fn admit(self, call: &Call) -> Result<()> {
         let Some(command) = &call.command else { return Ok(()) };

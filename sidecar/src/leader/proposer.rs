@@ -265,6 +265,11 @@ impl Proposer {
         let written = self.replica.propose(self.term, batch.encode_to_vec().into()).await?;
         let proposal = Proposal { jobs, audits: std::mem::take(&mut self.audits), weight };
         self.in_flight.push_back(written.map(|written| (proposal, written)).boxed());
+        if self.in_flight.len() == 1 {
+            // Once the entry has left there is nothing to do but wait, so the disk is read meanwhile.
+            tokio::task::yield_now().await;
+            self.replica.host.state.read(|engine, store| engine.expect(store, &batch.calls));
+        }
         Some(())
     }
 

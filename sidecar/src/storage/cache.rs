@@ -83,7 +83,7 @@ impl Store for Cache {
 
     fn expect(&self, keys: &mut dyn Iterator<Item = Key>) {
         let mut keys: Vec<_> = keys.filter(|key| self.held(key).is_none()).collect();
-        if keys.len() > 1 {
+        if !keys.is_empty() {
             keys.sort_unstable();
             keys.dedup();
             let sorted = keys.iter().map(|key| SortKey::new(key));
