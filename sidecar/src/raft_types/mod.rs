@@ -3,6 +3,7 @@
 //! Disk and wire hold our own prost types, so a new openraft changes no format.
 
 mod runtime;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
