@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use inorder_sidecar::seam::serving;
 use inorder_sidecar::{Damaged, EXIT_DAMAGED, Ending};
 use tokio::runtime::Builder;
 
@@ -66,17 +67,19 @@ fn status_of(command: Command) -> Result<u8> {
 fn serve(server: impl AsyncFnOnce(Stop) -> Result<Ending>) -> Result<Ending> {
     logging::start();
     _ = (*inorder_sidecar::crypto_provider()).clone().install_default();
+    let main = async { server(Stop::listen()?).await };
+    let runtime;
     // The other cores are for the disk's threads and the application. One thread alone wakes no other.
-    let mut builder = match (std::thread::available_parallelism()?.get() / 2).min(THREADS_MAX) {
-        0 | 1 => Builder::new_current_thread(),
+    let ending = match (std::thread::available_parallelism()?.get() / 2).min(THREADS_MAX) {
+        0 | 1 => {
+            runtime = Builder::new_current_thread().enable_all().build()?;
+            serving::block_on(&runtime, main)?
+        }
         threads => {
-            let mut builder = Builder::new_multi_thread();
-            builder.worker_threads(threads);
-            builder
+            runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+            runtime.block_on(main)
         }
     };
-    let runtime = builder.enable_all().build()?;
-    let ending = runtime.block_on(async { server(Stop::listen()?).await });
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     ending
 }

@@ -31,6 +31,19 @@ async fn a_follower_with_a_hung_disk_does_not_keep_the_leaders_log() {
 }
 
 #[tokio::test]
+async fn a_leader_whose_disk_hangs_in_a_small_write_goes_on_serving() {
+    let cluster = cluster("64Mi").await;
+    let leader = cluster.leader().await;
+    for number in 0..20 {
+        if number == 10 {
+            leader.hang_disk();
+        }
+        fill(&leader, "traffic", number..number + 1, 8).await;
+    }
+    assert_drains(&leader, "traffic", 0..20).await;
+}
+
+#[tokio::test]
 async fn a_leader_with_a_hung_disk_loses_the_lead_and_stops() {
     let cluster = cluster("1Gi").await;
     let (leader, follower) = (cluster.leader().await, cluster.follower().await);

@@ -107,7 +107,6 @@ impl Platform for Native {
     }
 
     fn spawn_blocking(&self, name: &str, task: BoxFuture<'static, ()>) {
-        let thread = std::thread::Builder::new().name(name.into());
-        thread.spawn(|| futures::executor::block_on(task)).expect("a thread can be started");
+        super::blocking::spawn(name, task);
     }
 }

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -23,8 +23,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::log_writer::{Request, Write, Writer};
 use super::marks::{Fellows, Marks};
 use crate::raft_types::{Entry, LogId, Types, Vote, Wire, entry_bytes};
-use crate::seam::ambient;
 use crate::seam::disk::{Damaged, LogStore, LogWrite, Usage};
+use crate::seam::{ambient, blocking};
 
 const TAIL_BYTES_MAX: usize = 8 << 20;
 /// The others can commit without this member's disk. If that falls this far behind, Raft waits for
@@ -32,6 +32,8 @@ const TAIL_BYTES_MAX: usize = 8 << 20;
 const UNSYNCED_BYTES_MAX: usize = 32 << 20;
 /// One read returns about this much, so that replication fits in a gRPC message.
 const READ_BYTES_MAX: usize = 1 << 20;
+/// With more, the serving thread has calls enough to make up for waking the writer's.
+const BRIEF_BYTES_MAX: usize = 4 << 10;
 /// How long word of a commit waits for another write, to spare the writer a wake-up of its own.
 const MARK_DELAY: Duration = Duration::from_millis(20);
 
@@ -42,6 +44,7 @@ pub struct Log {
     requests: mpsc::UnboundedSender<Request>,
     writer: Shared<BoxFuture<'static, ()>>,
     synced: Arc<AtomicU64>,
+    is_disk_quick: Arc<AtomicBool>,
     fsync_seconds: Histogram,
 }
 
@@ -84,6 +87,11 @@ impl Tail {
         stored
     }
 
+    fn has_little_unsynced(&self) -> bool {
+        let mut unsynced = self.entries.iter().rev().take(self.unsynced);
+        unsynced.try_fold(BRIEF_BYTES_MAX, |left, it| left.checked_sub(entry_bytes(it))).is_some()
+    }
+
     fn shed(&mut self) {
         while self.entries.len() > self.unsynced && self.bytes > TAIL_BYTES_MAX {
             self.bytes -= self.entries.pop_front().as_ref().map_or(0, entry_bytes);
@@ -117,14 +125,16 @@ impl Log {
         ))?;
         let (requests, queue) = mpsc::unbounded_channel();
         let synced = Arc::new(AtomicU64::new(store.writes()));
+        let is_disk_quick = Arc::<AtomicBool>::default();
         let writer = Writer {
             store: store.clone(),
             synced: synced.clone(),
+            is_disk_quick: is_disk_quick.clone(),
             fsync_seconds: fsync_seconds.clone(),
         };
         let writer = ambient::spawn_blocking("log-writer", writer.run(queue));
         let writer = writer.map(drop).boxed().shared();
-        Ok(Self { store, tail, requests, writer, synced, fsync_seconds })
+        Ok(Self { store, tail, requests, writer, synced, is_disk_quick, fsync_seconds })
     }
 
     /// Ends once every copy of this log has been dropped, and the store can be opened again.
@@ -241,12 +251,16 @@ impl Log {
     }
 
     fn submit(&self, write: Write, done: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        let is_brief = matches!(write, Write::Log(LogWrite::Append(_)))
+            && self.is_disk_quick.load(Ordering::Relaxed)
+            && self.tail.lock().has_little_unsynced();
         let request = Request {
             write,
             committed: self.tail.lock().unmarked.take().to_proto(),
             done: Box::new(done),
         };
-        self.requests.send(request).map_err(|_| io::Error::other("the log writer has stopped"))
+        blocking::hand_over(is_brief, || self.requests.send(request))
+            .map_err(|_| io::Error::other("the log writer has stopped"))
     }
 
     async fn write(&self, write: Write) -> io::Result<()> {

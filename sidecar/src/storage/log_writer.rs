@@ -1,7 +1,8 @@
 //! The one task that writes the Raft log: whatever has queued up shares a write and an fsync.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use inorder_proto::internal::v1::LogId;
 use prometheus::Histogram;
@@ -14,6 +15,8 @@ use crate::seam::disk::{LogStore, LogWrite};
 use crate::seam::pace::{self, Samples, Source};
 
 const GROUP_BYTES_MAX: usize = 8 << 20;
+/// Beside a longer fsync, waking a thread costs little.
+const QUICK: Duration = Duration::from_micros(500);
 
 pub enum Write {
     Log(LogWrite),
@@ -35,6 +38,8 @@ pub struct Writer {
     pub store: Arc<dyn LogStore>,
     /// How many records the log has ever had fsynced.
     pub synced: Arc<AtomicU64>,
+    /// By its last fsync.
+    pub is_disk_quick: Arc<AtomicBool>,
     pub fsync_seconds: Histogram,
 }
 
@@ -67,8 +72,10 @@ impl Writer {
                 let started = Instant::now();
                 store.write(writes);
                 store.sync().await;
-                self.fsync_seconds.observe(started.elapsed().as_secs_f64());
-                pace::note(Source::Disk, delays.add(started.elapsed()));
+                let took = started.elapsed();
+                self.fsync_seconds.observe(took.as_secs_f64());
+                self.is_disk_quick.store(took < QUICK, Ordering::Relaxed);
+                pace::note(Source::Disk, delays.add(took));
                 self.synced.store(store.writes(), Ordering::Relaxed);
                 marks::note_synced(store, store.writes());
             }
