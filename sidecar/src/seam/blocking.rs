@@ -1,4 +1,4 @@
-//! Tasks that block. Each has a thread of its own, but waking that and being woken by it takes longer than
+//! Tasks that block. Each has a thread of its own, but waking that and being woken by it is a cost beside
 //! a fast disk's fsync. So a step that will be brief is left to the serving thread, if that [`offers`] it.
 
 use std::cell::Cell;
