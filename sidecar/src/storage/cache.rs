@@ -5,6 +5,7 @@
 //! then the frozen one that is being written, then RocksDB.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -30,8 +31,8 @@ pub struct Cache {
     windows: RefCell<Windows>,
     /// From RocksDB, where only a frozen generation's keys change.
     read_ahead: RefCell<ReadAhead>,
-    /// The same.
-    expected: RefCell<SortedMap<Option<Bytes>>>,
+    /// The same. For each tag, the keys that were last expected.
+    expected: RefCell<BTreeMap<u8, SortedMap<Option<Bytes>>>>,
 }
 
 impl Cache {
@@ -77,17 +78,18 @@ impl Cache {
 
 impl Store for Cache {
     fn get(&self, key: &[u8]) -> Option<Bytes> {
-        let expected = || self.expected.borrow().get(&SortKey::new(key)).cloned();
+        let expected =
+            || self.expected.borrow().get(key.first()?)?.get(&SortKey::new(key)).cloned();
         self.held(key).or_else(expected).unwrap_or_else(|| self.layers.db.get(key))
     }
 
     fn expect(&self, keys: &mut dyn Iterator<Item = Key>) {
         let mut keys: Vec<_> = keys.filter(|key| self.held(key).is_none()).collect();
-        if !keys.is_empty() {
-            keys.sort_unstable();
-            keys.dedup();
-            let sorted = keys.iter().map(|key| SortKey::new(key));
-            self.expected.replace(sorted.zip(self.layers.db.get_all(&keys)).collect());
+        keys.sort_unstable();
+        keys.dedup();
+        for keys in keys.chunk_by(|one, other| one[0] == other[0]) {
+            let found = keys.iter().map(|key| SortKey::new(key)).zip(self.layers.db.get_all(keys));
+            self.expected.borrow_mut().insert(keys[0][0], found.collect());
         }
     }
 

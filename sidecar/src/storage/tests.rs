@@ -246,6 +246,16 @@ fn a_flush_that_waits_for_a_generation_holds_up_no_entry_and_then_covers_it() {
     });
 }
 
+#[test]
+fn keys_that_were_expected_are_not_read_again_though_others_were_expected_since() {
+    let temp = tempdir().unwrap();
+    let (db, keys) = (state(&temp), [[1, 1], [2, 1]].map(|key| Key::from(&key[..])));
+    let cache = Cache::new(db.clone());
+    keys.iter().for_each(|key| cache.expect(&mut [key.clone()].into_iter()));
+    db.write(&mut keys.iter().map(|key| (key.clone(), Some(&b"behind its back"[..]))));
+    assert_eq!(keys.map(|key| cache.get(&key)), [None, None]);
+}
+
 fn entry(index: u64, bytes: usize) -> Entry {
     entry_of(index, vec![index as u8; bytes])
 }
