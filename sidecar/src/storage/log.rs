@@ -250,10 +250,12 @@ impl Log {
         entries
     }
 
-    fn submit(&self, write: Write, done: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let is_brief = matches!(write, Write::Log(LogWrite::Append(_)))
-            && self.is_disk_quick.load(Ordering::Relaxed)
-            && self.tail.lock().has_little_unsynced();
+    fn submit(
+        &self,
+        write: Write,
+        is_brief: bool,
+        done: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
         let request = Request {
             write,
             committed: self.tail.lock().unmarked.take().to_proto(),
@@ -265,7 +267,7 @@ impl Log {
 
     async fn write(&self, write: Write) -> io::Result<()> {
         let (done, written) = oneshot::channel();
-        self.submit(write, move || _ = done.send(()))?;
+        self.submit(write, false, move || _ = done.send(()))?;
         written.await.map_err(io::Error::other)
     }
 }
@@ -366,7 +368,7 @@ impl RaftLogStorage<Types> for Log {
                     tokio::time::sleep(MARK_DELAY).await;
                     log.tail.lock().has_mark_timer = false;
                     if log.tail.lock().unmarked.is_some() {
-                        _ = log.submit(Write::Nothing, || ());
+                        _ = log.submit(Write::Nothing, false, || ());
                     }
                 });
             }
@@ -379,9 +381,13 @@ impl RaftLogStorage<Types> for Log {
         I: IntoIterator<Item = Entry> + Send,
         I::IntoIter: Send,
     {
-        let stored = self.tail.lock().extend(entries);
+        let (stored, is_small) = {
+            let mut tail = self.tail.lock();
+            (tail.extend(entries), tail.has_little_unsynced())
+        };
+        let is_brief = is_small && self.is_disk_quick.load(Ordering::Relaxed);
         let (tail, count) = (self.tail.clone(), stored.len());
-        self.submit(Write::Log(LogWrite::Append(stored)), move || {
+        self.submit(Write::Log(LogWrite::Append(stored)), is_brief, move || {
             let mut tail = tail.lock();
             tail.unsynced -= count;
             tail.shed();
@@ -420,6 +426,6 @@ impl RaftLogStorage<Types> for Log {
             tail.retain(|index| index > upto.index);
         }
         // Later appends are written after this, so nothing depends on waiting for it.
-        self.submit(Write::Log(LogWrite::Purge(Some(upto.to_proto()))), || ())
+        self.submit(Write::Log(LogWrite::Purge(Some(upto.to_proto()))), false, || ())
     }
 }
