@@ -5,18 +5,20 @@ mod restore;
 mod sidecar;
 
 use std::os::unix::process::CommandExt;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use inorder_sidecar::seam::serving;
 use inorder_sidecar::{Damaged, EXIT_DAMAGED, Ending};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, RuntimeFlavor};
 
 use crate::exit;
 use crate::signals::Stop;
 
 /// One replica applies its log on one thread, so more than this only costs memory.
 const THREADS_MAX: usize = 4;
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -38,14 +40,19 @@ pub fn run(command: Command) -> ! {
 }
 
 fn status_of(command: Command) -> Result<u8> {
+    let has_log = match &command {
+        Command::Dev(_) => true,
+        Command::Sidecar(sidecar) => !sidecar.is_proxy(),
+        Command::Operator(_) | Command::Restore(_) | Command::Idle => false,
+    };
     let ending = match command {
-        Command::Dev(dev) => serve(async |stop| dev.run(stop).await),
-        Command::Sidecar(sidecar) => serve(async |stop| sidecar.run(stop).await),
-        Command::Operator(options) => serve(async |mut stop| {
+        Command::Dev(dev) => serve(has_log, async |stop| dev.run(stop).await),
+        Command::Sidecar(sidecar) => serve(has_log, async |stop| sidecar.run(stop).await),
+        Command::Operator(options) => serve(has_log, async |mut stop| {
             inorder_operator::run(*options, stop.requested()).await.map(|()| Ending::Stopped)
         }),
         Command::Restore(restore) => restore.run().map(|()| Ending::Stopped),
-        Command::Idle => serve(async |mut stop| {
+        Command::Idle => serve(has_log, async |mut stop| {
             stop.requested().await;
             Ok(Ending::Stopped)
         }),
@@ -64,22 +71,19 @@ fn status_of(command: Command) -> Result<u8> {
     }
 }
 
-fn serve(server: impl AsyncFnOnce(Stop) -> Result<Ending>) -> Result<Ending> {
+fn serve(has_log: bool, server: impl AsyncFnOnce(Stop) -> Result<Ending>) -> Result<Ending> {
     logging::start();
     _ = (*inorder_sidecar::crypto_provider()).clone().install_default();
     let main = async { server(Stop::listen()?).await };
-    let runtime;
     // The other cores are for the disk's threads and the application. One thread alone wakes no other.
-    let ending = match (std::thread::available_parallelism()?.get() / 2).min(THREADS_MAX) {
-        0 | 1 => {
-            runtime = Builder::new_current_thread().enable_all().build()?;
-            serving::block_on(&runtime, main)?
-        }
-        threads => {
-            runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-            runtime.block_on(main)
-        }
+    let runtime = match (std::thread::available_parallelism()?.get() / 2).min(THREADS_MAX) {
+        0 | 1 => Builder::new_current_thread().enable_all().build()?,
+        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
     };
-    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    if has_log && runtime.handle().runtime_flavor() == RuntimeFlavor::CurrentThread {
+        return serving::block_on(runtime, main, SHUTDOWN_TIMEOUT)?;
+    }
+    let ending = runtime.block_on(main);
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     ending
 }

@@ -114,6 +114,10 @@ pub struct Sidecar {
 }
 
 impl Sidecar {
+    pub fn is_proxy(&self) -> bool {
+        self.data_dir.is_none()
+    }
+
     pub async fn run(self, mut stop: Stop) -> Result<Ending> {
         let Self {
             data_dir,

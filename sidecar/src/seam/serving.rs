@@ -5,6 +5,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::pin;
+use std::sync::mpsc;
 use std::thread::Builder;
 use std::time::Duration;
 
@@ -23,32 +24,44 @@ use super::blocking;
 /// The longest that nobody serves.
 const ABSENCE_MAX: Duration = Duration::from_millis(3);
 
-struct Post<'a> {
-    runtime: &'a Runtime,
+struct Post {
+    runtime: Runtime,
     /// Wakes the stand-in. It is put off while steps follow one another, and so costs them no wake-up.
     alarm: OwnedFd,
     is_left: watch::Sender<bool>,
     closed: CancellationToken,
 }
 
-/// Runs `main` on this thread, and the runtime's tasks on another.
-pub fn block_on<T>(runtime: &Runtime, main: impl Future<Output = T>) -> io::Result<T> {
+/// Runs `main` on this thread, and the runtime's tasks on another. Then it shuts the runtime down, unless a
+/// step stalls for longer than `patience`.
+pub fn block_on<T>(
+    runtime: Runtime,
+    main: impl Future<Output = T>,
+    patience: Duration,
+) -> io::Result<T> {
     let alarm = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-    let (is_left, closed) = Default::default();
-    let post = Post { runtime, alarm, is_left, closed };
-    std::thread::scope(|scope| {
-        let _close = post.closed.drop_guard_ref();
-        Builder::new().name("serving".into()).spawn_scoped(scope, || {
+    let (is_left, closed, handle) =
+        (Default::default(), CancellationToken::new(), runtime.handle().clone());
+    let post = Post { runtime, alarm, is_left, closed: closed.clone() };
+    let (give_back, given_back) = mpsc::channel();
+    Builder::new().name("serving".into()).spawn(move || {
+        std::thread::scope(|scope| {
             let stand_in = Builder::new().name("stand-in".into());
             stand_in.spawn_scoped(scope, || post.stand_in()).expect("a thread can be started");
             post.serve();
             post.set_alarm(Duration::from_nanos(1));
-        })?;
-        Ok(runtime.handle().block_on(main))
-    })
+        });
+        _ = give_back.send(post.runtime);
+    })?;
+    let output = handle.block_on(main);
+    closed.cancel();
+    if let Ok(runtime) = given_back.recv_timeout(patience) {
+        runtime.shutdown_timeout(patience);
+    }
+    Ok(output)
 }
 
-impl Post<'_> {
+impl Post {
     fn serve(&self) {
         let (mut closed, mut rings_at) = (pin!(self.closed.cancelled()), Instant::now());
         while let Either::Left((task, _)) =
@@ -85,8 +98,9 @@ impl Post<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc as waiting;
+    use std::sync::{Arc, mpsc as waiting};
 
+    use parking_lot::Mutex;
     use tokio::sync::{mpsc, oneshot};
 
     use super::*;
@@ -101,6 +115,16 @@ mod tests {
     }
 
     impl Worker {
+        fn start() -> (Self, ambient::Spawned<()>) {
+            let (jobs, mut queue) = mpsc::unbounded_channel::<Job>();
+            let ended = ambient::spawn_blocking("worker", async move {
+                while let Some(job) = queue.recv().await {
+                    job();
+                }
+            });
+            (Self(jobs), ended)
+        }
+
         /// Gives it `job` and then empty ones, each brief or not, and ends with the thread that did `job`.
         async fn thread_of(
             &self,
@@ -129,16 +153,11 @@ mod tests {
     fn with_worker<F: Future<Output = ()> + Send + 'static>(test: impl FnOnce(Worker) -> F) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let main = async {
-            let (jobs, mut queue) = mpsc::unbounded_channel::<Job>();
-            let ended = ambient::spawn_blocking("worker", async move {
-                while let Some(job) = queue.recv().await {
-                    job();
-                }
-            });
-            ambient::spawn(test(Worker(jobs))).await.unwrap();
+            let (worker, ended) = Worker::start();
+            ambient::spawn(test(worker)).await.unwrap();
             ended.await.unwrap();
         };
-        block_on(&runtime, main).unwrap();
+        block_on(runtime, main, Duration::MAX).unwrap();
     }
 
     #[test]
@@ -171,5 +190,29 @@ mod tests {
                 stalls += u32::from(thread == "serving");
             }
         });
+    }
+
+    #[test]
+    fn a_step_that_stalls_does_not_keep_the_process_from_ending() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (_free, freed) = waiting::channel::<()>();
+        let freed = Arc::new(Mutex::new(freed));
+        let stall_the_serving_thread = async move {
+            let (worker, _) = Worker::start();
+            loop {
+                let ((begin, begun), freed) = (oneshot::channel(), freed.clone());
+                let stall = move || {
+                    let is_lent = this_thread() == "serving";
+                    begin.send(is_lent).unwrap();
+                    _ = is_lent.then(|| freed.lock().recv());
+                };
+                blocking::hand_over(true, || worker.0.send(Box::new(stall))).ok().unwrap();
+                if begun.await.unwrap() {
+                    return "stalled";
+                }
+            }
+        };
+        let main = async { ambient::spawn(stall_the_serving_thread).await.unwrap() };
+        assert_eq!(block_on(runtime, main, ABSENCE_MAX).unwrap(), "stalled");
     }
 }
