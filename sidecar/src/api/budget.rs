@@ -13,7 +13,7 @@ use inorder_engine::limits::REQUEST_BYTES_MAX;
 use inorder_proto::internal::v1::Refusal;
 use tonic::{Code, Status};
 
-use crate::net::connections::Caller;
+use crate::net::caller::Caller;
 use crate::reporting::refusals;
 
 const MIB: usize = 1 << 20;
@@ -112,7 +112,7 @@ impl inorder_doors::Budget for Budget {
     }
 
     fn charge_reply(&self, method: &str, connection: &http::Extensions, reply: Bytes) -> Bytes {
-        self.charged(method, Caller::of(connection).cloned().unwrap_or_default(), reply)
+        self.charged(method, Caller::of(connection), reply)
     }
 }
 

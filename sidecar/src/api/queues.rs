@@ -6,25 +6,23 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use futures::stream;
+use futures::{FutureExt, stream};
 use http_body::Frame;
 use inorder_proto::frames::Frames;
-use inorder_proto::internal::v1::call::Command;
 use inorder_proto::internal::v1::reply::Kind as Reply;
-use inorder_proto::internal::v1::{Account, Refusal};
+use inorder_proto::internal::v1::{Account, Call, Refusal};
 use inorder_proto::rpc::{Ask, Method};
-use inorder_proto::v1::{CommitRequest, SettleRequest};
 use tokio::time::Instant;
 use tonic::Status;
 
 use super::budget::Budget;
 use super::screen::Screen;
 use super::wire;
-use crate::net::connections::Caller;
+use crate::net::caller::Caller;
 use crate::net::tls::Role;
 use crate::reporting::metrics::Metrics;
 use crate::reporting::refusals;
-use crate::route::Router;
+use crate::route::{self, Router};
 
 pub struct QueueApi {
     pub router: Arc<Router>,
@@ -39,17 +37,24 @@ struct Asker {
 
 impl Asker {
     fn of(request: &Request) -> Self {
-        let caller = Caller::of(request.extensions()).cloned().unwrap_or_default();
+        let caller = Caller::of(request.extensions());
         Self { account: Role::account_in(request.extensions()), caller }
     }
 }
 
 impl QueueApi {
-    pub async fn serve(&self, method: &Method, request: Request) -> Result<Response, Status> {
-        let asker = Asker::of(&request);
-        let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
-        let (request, _charge) = wire::read_only(request.into_body(), admit).await?;
-        Ok(wire::respond(self.answer(method, request, &asker).await?))
+    /// Not `async`, which would keep room for the request's head until the call ends.
+    pub fn serve(
+        self: Arc<Self>,
+        method: &'static Method,
+        request: Request,
+    ) -> impl Future<Output = Result<Response, Status>> + use<> {
+        let (asker, body) = (Asker::of(&request), request.into_body());
+        async move {
+            let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
+            let (request, _charge) = wire::read_only(body, admit).await?;
+            Ok(wire::respond(self.answer(method, request, &asker).await?))
+        }
     }
 
     /// See [`inorder_proto::rpc::stream_path`].
@@ -86,38 +91,37 @@ impl QueueApi {
         request: Bytes,
         asker: &Asker,
     ) -> Result<Bytes, Status> {
-        let Asker { account, caller } = asker;
         Screen::of(method, request.len()).map_or(Ok(()), |screen| screen.check(&request))?;
         let ask = (method.decode)(request).map_err(|error| Status::internal(error.to_string()))?;
         let started = Instant::now();
-        let reply = self.ask(ask, account.clone(), caller).await;
+        let reply = self.ask(ask, asker).await;
         self.metrics.count_rpc(method.name, started, &reply);
         let frame = (method.frame)(reply?).ok_or_else(refusals::unexpected_outcome)?;
-        Ok(self.budget.charged(method.name, caller.clone(), frame))
+        Ok(self.budget.charged(method.name, asker.caller.clone(), frame))
     }
 
-    async fn ask(
-        &self,
-        ask: Ask,
-        account: Option<Account>,
-        caller: &Caller,
-    ) -> Result<Reply, Refusal> {
-        let command = match ask {
-            Ask::Call(command) => command,
-            Ask::Query(query) => return Box::pin(self.router.query(query, account)).await,
-        };
+    /// Not `async`, which would keep room for two copies of `ask` until the call ends.
+    fn ask(&self, ask: Ask, asker: &Asker) -> impl Future<Output = Result<Reply, Refusal>> {
+        let caller = asker.account.clone();
+        match ask {
+            Ask::Query(query) => Box::pin(self.router.query(query, caller)).left_future(),
+            Ask::Call(command) => {
+                let call = Box::new(Call { command: Some(command), caller, ..Call::default() });
+                self.call(call, &asker.caller).right_future()
+            }
+        }
+    }
+
+    async fn call(&self, call: Box<Call>, caller: &Caller) -> Result<Reply, Refusal> {
         let has_room = || self.budget.room_for_deliveries(caller);
         // Checked before too, since what a call settles cannot be taken back.
-        if let Command::Receive(_)
-        | Command::Settle(SettleRequest { then_receive: Some(_), .. })
-        | Command::Commit(CommitRequest { then_receive: Some(_), .. }) = command
-        {
+        if route::takes_locks(&call) {
             has_room()?;
         }
         let accept = |reply: &Reply| match reply {
             Reply::Receive(got) if !got.deliveries.is_empty() => has_room(),
             _ => Ok(()),
         };
-        self.router.call(command, account, accept).await
+        self.router.call(call, accept).await
     }
 }

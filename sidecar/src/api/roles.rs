@@ -7,9 +7,8 @@ use axum::response::Response;
 use http::Uri;
 use inorder_proto::rpc::streamed_path;
 use tonic::Status;
-use tonic::transport::server::TlsConnectInfo;
 
-use crate::net::connections::Caller;
+use crate::net::caller::Caller;
 use crate::net::tls::Role;
 use crate::reporting::refusals;
 
@@ -34,12 +33,10 @@ pub fn may_call(role: &Role, path: &str) -> bool {
 
 /// For a peer port with TLS. Leaves the [`Role`] in the request's extensions.
 pub async fn check_role(mut request: Request, next: Next) -> Response {
-    let chain =
-        request.extensions().get::<TlsConnectInfo<Caller>>().and_then(TlsConnectInfo::peer_certs);
     let path = request.uri().path();
-    let message = match chain.and_then(|chain| Role::of(chain.first()?)) {
-        Some(role) if may_call(&role, path) => {
-            request.extensions_mut().insert(role);
+    let message = match Caller::of(request.extensions()).role.as_deref() {
+        Some(role) if may_call(role, path) => {
+            request.extensions_mut().insert(role.clone());
             return next.run(request).await;
         }
         Some(Role::Client(_)) => format!("a proxy's certificate may not call {path}"),

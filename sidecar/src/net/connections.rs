@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -18,21 +18,6 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tonic::transport::server::{Connected, TlsConnectInfo};
-
-/// What the calls of one connection share. It is in each request's extensions.
-#[derive(Clone, Default)]
-pub struct Caller {
-    /// Of the replies that it has yet to read.
-    pub unread_bytes: Arc<AtomicUsize>,
-}
-
-impl Caller {
-    /// `None` for a call that came by no connection of a gRPC port, as the console's do.
-    pub fn of(extensions: &http::Extensions) -> Option<&Self> {
-        extensions.get().or_else(|| extensions.get().map(TlsConnectInfo::<Self>::get_ref))
-    }
-}
 
 #[derive(Default)]
 struct Activity {
@@ -136,14 +121,6 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.open.by_number.lock().remove(&self.number);
-    }
-}
-
-impl Connected for Connection {
-    type ConnectInfo = Caller;
-
-    fn connect_info(&self) -> Caller {
-        Caller::default()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Listening sockets, and the gRPC and HTTP servers on them.
 
+use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,17 +10,18 @@ use axum::middleware::from_fn;
 use futures::{Stream, StreamExt, stream};
 use inorder_doors::Api;
 use tokio::net::TcpListener;
+use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::Server;
 use tonic_health::ServingStatus;
 
 use super::probes::Probes;
 use crate::api;
+use crate::net::caller::Caller;
 use crate::net::connections::{Connection, Listener};
 use crate::net::descriptors;
-use crate::net::tcp::{CONNECTION_WINDOW_BYTES, STREAM_WINDOW_BYTES};
-use crate::net::tls::Tls;
+use crate::net::server::Server;
+use crate::net::tls::{Role, Tls};
 use crate::seam::ambient::{Spawned, spawn};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -41,6 +43,10 @@ impl Port {
     fn connections(self, connections_max: usize) -> impl Stream<Item = Connection> {
         let listener = Listener::new(self.listener, connections_max);
         stream::unfold(listener, async |listener| Some((listener.next().await, listener)))
+    }
+
+    fn plain(self, connections_max: usize) -> impl Stream<Item = (Connection, Caller)> {
+        self.connections(connections_max).map(|tcp| (tcp, Caller::default()))
     }
 
     pub fn serve_http(self, routes: axum::Router) {
@@ -66,61 +72,39 @@ impl Port {
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let connections =
-            self.connections(descriptors::for_applications()).map(Ok::<_, std::io::Error>);
-        let (served, stop) = (inorder_doors::beside(grpc, api), stop.cancelled_owned());
+        let connections = self.plain(descriptors::for_applications());
+        let connections = connections.take_until(stop.cancelled_owned());
         let server =
-            server().accept_http1(true).serve_with_incoming_shutdown(served, connections, stop);
+            Server::for_applications().serve(inorder_doors::beside(grpc, api), connections);
         Ok(spawn(async move {
             tokio::select! {
                 biased;
                 () = report_health(reporter, probes) => {}
-                _ = server => {}
+                () = server => {}
             }
         }))
     }
 
     pub fn serve_peers(self, services: Routes, tls: Option<Tls>) {
-        // A frozen peer must not keep its waiters or its half of a snapshot here for ever.
-        let mut server = server()
-            .http2_keepalive_interval(Some(Duration::from_secs(2)))
-            .http2_keepalive_timeout(Some(Duration::from_secs(5)));
-        let connections = self.connections(descriptors::for_peers());
+        let (server, services) = (Server::for_peers(), services.prepare().into_axum_router());
         let Some(tls) = tls else {
-            spawn(
-                server
-                    .add_routes(services)
-                    .serve_with_incoming(connections.map(Ok::<_, std::io::Error>)),
-            );
+            spawn(server.serve(services, self.plain(descriptors::for_peers())));
             return;
         };
+        let connections = self.connections(descriptors::for_peers());
         let handshakes = connections.map(move |tcp| handshake(tls.clone(), tcp));
-        let connections = handshakes
-            .buffer_unordered(HANDSHAKES_MAX)
-            .filter_map(async |tls| tls.map(Ok::<_, std::io::Error>));
-        let guarded = Routes::from(services.into_axum_router().layer(from_fn(api::check_role)));
-        spawn(server.add_routes(guarded).serve_with_incoming(connections));
+        let connections = handshakes.buffer_unordered(HANDSHAKES_MAX).filter_map(ready);
+        spawn(server.serve(services.layer(from_fn(api::check_role)).with_state(()), connections));
     }
 }
 
-fn server() -> Server {
-    Server::builder()
-        .initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_frame_size(1 << 20)
-        // The memory budget is the bound. With a cap here, long polls would hold up settlements.
-        .max_concurrent_streams(65_536)
-        // Cancelled long polls and late heartbeats are normal; the default of 20 closes the connection.
-        .http2_max_pending_accept_reset_streams(Some(16_384))
-}
-
-async fn handshake(
-    tls: Tls,
-    tcp: Connection,
-) -> Option<tokio_rustls::server::TlsStream<Connection>> {
+async fn handshake(tls: Tls, tcp: Connection) -> Option<(TlsStream<Connection>, Caller)> {
     let from = tcp.peer;
     let accepted = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await.ok()?;
-    accepted.inspect_err(|error| tracing::warn!(%from, "refused a peer connection: {error:#}")).ok()
+    let refused = |error: &_| tracing::warn!(%from, "refused a peer connection: {error:#}");
+    let stream = accepted.inspect_err(refused).ok()?;
+    let role = stream.get_ref().1.peer_certificates().and_then(|chain| Role::of(chain.first()?));
+    Some((stream, Caller { role: role.map(Arc::new), ..Caller::default() }))
 }
 
 /// gRPC health says what `/readyz` says.

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{anyhow, bail};
 use inorder_engine::ENGINE_VERSION;
+use inorder_proto::internal::v1::Call;
 use inorder_proto::internal::v1::call::Command;
 use inorder_proto::v1::{self, ApplyRequest, Definitions, MemberState};
 
@@ -171,8 +172,8 @@ async fn set_up_alone(
         );
     }
     if definitions.is_some() {
-        let applied =
-            router.call(Command::Apply(ApplyRequest { definitions }), None, |_| Ok(())).await;
+        let command = Some(Command::Apply(ApplyRequest { definitions }));
+        let applied = router.call(Box::new(Call { command, ..Call::default() }), |_| Ok(())).await;
         applied.map_err(|refusal| anyhow!("cannot apply the QueueSet: {}", refusal.message))?;
     }
     Ok(())

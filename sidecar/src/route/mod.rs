@@ -109,28 +109,30 @@ impl Router {
         matches!(&*self.routes.borrow(), Some(Route::There(link)) if link.way == Way::Detour)
     }
 
-    /// If the future is dropped, or `accept` refuses the reply, the locks that the call took are freed.
+    /// Gives `call` its session. If the future is dropped, or `accept` refuses the reply, the locks that the
+    /// call took are freed.
     pub async fn call(
         self: &Arc<Self>,
-        command: Command,
-        caller: Option<Account>,
+        mut call: Box<Call>,
         accept: impl FnOnce(&reply::Kind) -> Result<(), Refusal>,
     ) -> Result<reply::Kind, Refusal> {
-        let (locks, wait) = match &command {
-            Command::Receive(request) => (true, duration(request.wait)),
-            Command::Settle(request) => (request.then_receive.is_some(), Duration::ZERO),
-            Command::Commit(request) => (request.then_receive.is_some(), Duration::ZERO),
-            _ => (false, Duration::ZERO),
+        let wait = match &call.command {
+            Some(Command::Receive(request)) => duration(request.wait),
+            _ => Duration::ZERO,
         };
         let session = self
             .idle
             .lock()
             .pop()
             .unwrap_or_else(|| Session { id: ambient::random(), sequence: 0 });
+        let caller = call.caller.clone();
         let mut turn = Turn { router: self, session, caller, may_hold_locks: false };
-        let is_noted =
-            matches!(command, Command::Cancel(_) | Command::Repair(_) | Command::ChangeQueue(_));
-        let mut call = turn.next_call(command);
+        turn.number(&mut call);
+        let locks = takes_locks(&call);
+        let is_noted = matches!(
+            call.command,
+            Some(Command::Cancel(_) | Command::Repair(_) | Command::ChangeQueue(_))
+        );
         if locks || is_noted {
             call.default_consumer.clone_from(&self.consumer);
         }
@@ -145,8 +147,7 @@ impl Router {
                 break outcome;
             }
             // The session would give the same sequence the same refusal.
-            turn.session.sequence += 1;
-            call.sequence = turn.session.sequence;
+            turn.number(call);
             sleep(STEPS_CHANGING_PAUSE).await;
         };
         let reply = reply_of(outcome).inspect_err(|_| turn.may_hold_locks = false)?;
@@ -179,8 +180,8 @@ impl Router {
     }
 
     async fn carry(&self, kind: &task::Kind, wait: Duration) -> Result<outcome::Kind, Refusal> {
-        let mut wait_until = Instant::now() + wait;
-        let mut give_up = Instant::now() + PATIENCE;
+        let now = Instant::now();
+        let (mut wait_until, mut give_up) = (now + wait, now + PATIENCE);
         let mut repeat = false;
         loop {
             let route = timeout_at(give_up, open_route(&self.routes))
@@ -218,6 +219,15 @@ impl Router {
     }
 }
 
+pub fn takes_locks(call: &Call) -> bool {
+    match &call.command {
+        Some(Command::Receive(_)) => true,
+        Some(Command::Settle(request)) => request.then_receive.is_some(),
+        Some(Command::Commit(request)) => request.then_receive.is_some(),
+        _ => false,
+    }
+}
+
 async fn open_route(routes: &Routes) -> Route {
     let mut routes = routes.clone();
     let open =
@@ -238,15 +248,9 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    fn next_call(&mut self, command: Command) -> Box<Call> {
+    fn number(&mut self, call: &mut Call) {
         self.session.sequence += 1;
-        Box::new(Call {
-            session: self.session.id,
-            sequence: self.session.sequence,
-            command: Some(command),
-            caller: self.caller.clone(),
-            ..Call::default()
-        })
+        (call.session, call.sequence) = (self.session.id, self.session.sequence);
     }
 }
 
@@ -255,7 +259,9 @@ impl Drop for Turn<'_> {
         if !self.may_hold_locks || self.router.withdrawals.len() >= WITHDRAWALS_MAX {
             return self.router.idle.lock().push(self.session);
         }
-        let call = self.next_call(Command::Withdraw(Withdraw {}));
+        let (command, caller) = (Some(Command::Withdraw(Withdraw {})), self.caller.take());
+        let mut call = Box::new(Call { command, caller, ..Call::default() });
+        self.number(&mut call);
         let (router, session) = (self.router.clone(), self.session);
         ambient::spawn(self.router.withdrawals.track_future(async move {
             // If this fails too, the locks expire.
