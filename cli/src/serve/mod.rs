@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use inorder_sidecar::seam::serving;
 use inorder_sidecar::{Damaged, EXIT_DAMAGED, Ending};
-use tokio::runtime::{Builder, RuntimeFlavor};
+use tokio::runtime::Builder;
 
 use crate::exit;
 use crate::signals::Stop;
@@ -76,11 +76,12 @@ fn serve(has_log: bool, server: impl AsyncFnOnce(Stop) -> Result<Ending>) -> Res
     _ = (*inorder_sidecar::crypto_provider()).clone().install_default();
     let main = async { server(Stop::listen()?).await };
     // The other cores are for the disk's threads and the application. One thread alone wakes no other.
-    let runtime = match (std::thread::available_parallelism()?.get() / 2).min(THREADS_MAX) {
-        0 | 1 => Builder::new_current_thread().enable_all().build()?,
-        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
+    let threads = (std::thread::available_parallelism()?.get() / 2).clamp(1, THREADS_MAX);
+    let runtime = match threads {
+        1 => Builder::new_current_thread().enable_all().build()?,
+        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
     };
-    if has_log && runtime.handle().runtime_flavor() == RuntimeFlavor::CurrentThread {
+    if has_log && threads == 1 {
         return serving::block_on(runtime, main, SHUTDOWN_TIMEOUT)?;
     }
     let ending = runtime.block_on(main);

@@ -12,7 +12,6 @@ use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use inorder_doors::Api;
 use inorder_proto::rpc::{ENGINE_METHODS, stream_path};
 use inorder_proto::v1::cluster_service_server::ClusterServiceServer;
@@ -54,8 +53,11 @@ pub fn services(router: Arc<Router>, metrics: Arc<Metrics>, kind: Kind) -> Api {
         });
         routes = routes.route_service(&stream_path(method.path), serve_stream);
         let serve = service_fn(move |request| {
-            let response = api.clone().serve(method, request);
-            response.map(|it| Ok::<_, Infallible>(it.unwrap_or_else(Status::into_http)))
+            let api = api.clone();
+            async move {
+                let response = api.serve(method, request).await;
+                Ok::<_, Infallible>(response.unwrap_or_else(Status::into_http))
+            }
         });
         routes = routes.route_service(method.path, serve);
     }

@@ -6,11 +6,11 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use futures::{FutureExt, stream};
+use futures::stream;
 use http_body::Frame;
 use inorder_proto::frames::Frames;
 use inorder_proto::internal::v1::reply::Kind as Reply;
-use inorder_proto::internal::v1::{Account, Call, Refusal};
+use inorder_proto::internal::v1::{Call, Refusal};
 use inorder_proto::rpc::{Ask, Method};
 use tokio::time::Instant;
 use tonic::Status;
@@ -19,7 +19,6 @@ use super::budget::Budget;
 use super::screen::Screen;
 use super::wire;
 use crate::net::caller::Caller;
-use crate::net::tls::Role;
 use crate::reporting::metrics::Metrics;
 use crate::reporting::refusals;
 use crate::route::{self, Router};
@@ -30,40 +29,21 @@ pub struct QueueApi {
     pub budget: Arc<Budget>,
 }
 
-struct Asker {
-    account: Option<Account>,
-    caller: Caller,
-}
-
-impl Asker {
-    fn of(request: &Request) -> Self {
-        let caller = Caller::of(request.extensions());
-        Self { account: Role::account_in(request.extensions()), caller }
-    }
-}
-
 impl QueueApi {
-    /// Not `async`, which would keep room for the request's head until the call ends.
-    pub fn serve(
-        self: Arc<Self>,
-        method: &'static Method,
-        request: Request,
-    ) -> impl Future<Output = Result<Response, Status>> + use<> {
-        let (asker, body) = (Asker::of(&request), request.into_body());
-        async move {
-            let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
-            let (request, _charge) = wire::read_only(body, admit).await?;
-            Ok(wire::respond(self.answer(method, request, &asker).await?))
-        }
+    pub async fn serve(&self, method: &Method, request: Request) -> Result<Response, Status> {
+        let caller = Caller::of(request.extensions());
+        let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
+        let (request, _charge) = wire::read_only(request.into_body(), admit).await?;
+        Ok(wire::respond(self.answer(method, request, &caller).await?))
     }
 
     /// See [`inorder_proto::rpc::stream_path`].
     pub fn serve_stream(self: Arc<Self>, method: &'static Method, request: Request) -> Response {
-        let open = (self, Asker::of(&request), Frames::of(request.into_body()));
+        let open = (self, Caller::of(request.extensions()), Frames::of(request.into_body()));
         wire::response_of(stream::unfold(Some(open), move |open| async move {
-            let (api, asker, mut requests) = open?;
-            Some(match api.answer_next(method, &mut requests, &asker).await {
-                Ok(Some(frame)) => (Frame::data(frame), Some((api, asker, requests))),
+            let (api, caller, mut requests) = open?;
+            Some(match api.answer_next(method, &mut requests, &caller).await {
+                Ok(Some(frame)) => (Frame::data(frame), Some((api, caller, requests))),
                 ended => (wire::ending(ended.err()), None),
             })
         }))
@@ -73,7 +53,7 @@ impl QueueApi {
         &self,
         method: &Method,
         requests: &mut Frames<Body>,
-        asker: &Asker,
+        caller: &Caller,
     ) -> Result<Option<Bytes>, Status> {
         let waited = self.router.draining.run_until_cancelled(requests.has_more()).await;
         if waited.transpose()? != Some(true) {
@@ -82,37 +62,33 @@ impl QueueApi {
         let admit = |length| Ok(self.budget.charge_request(method.name, length)?);
         let (request, _charge) = requests.message(admit).await?;
         // Boxed, so that a stream takes little room between calls.
-        Box::pin(self.answer(method, request, asker)).await.map(Some)
+        Box::pin(self.answer(method, request, caller)).await.map(Some)
     }
 
     async fn answer(
         &self,
         method: &Method,
         request: Bytes,
-        asker: &Asker,
+        caller: &Caller,
     ) -> Result<Bytes, Status> {
         Screen::of(method, request.len()).map_or(Ok(()), |screen| screen.check(&request))?;
         let ask = (method.decode)(request).map_err(|error| Status::internal(error.to_string()))?;
         let started = Instant::now();
-        let reply = self.ask(ask, asker).await;
+        let reply = self.ask(ask, caller).await;
         self.metrics.count_rpc(method.name, started, &reply);
         let frame = (method.frame)(reply?).ok_or_else(refusals::unexpected_outcome)?;
-        Ok(self.budget.charged(method.name, asker.caller.clone(), frame))
+        Ok(self.budget.charged(method.name, caller.clone(), frame))
     }
 
-    /// Not `async`, which would keep room for two copies of `ask` until the call ends.
-    fn ask(&self, ask: Ask, asker: &Asker) -> impl Future<Output = Result<Reply, Refusal>> {
-        let caller = asker.account.clone();
-        match ask {
-            Ask::Query(query) => Box::pin(self.router.query(query, caller)).left_future(),
-            Ask::Call(command) => {
-                let call = Box::new(Call { command: Some(command), caller, ..Call::default() });
-                self.call(call, &asker.caller).right_future()
-            }
-        }
-    }
-
-    async fn call(&self, call: Box<Call>, caller: &Caller) -> Result<Reply, Refusal> {
+    async fn ask(&self, ask: Ask, caller: &Caller) -> Result<Reply, Refusal> {
+        let call = match ask {
+            Ask::Query(query) => return Box::pin(self.router.query(query, caller.account())).await,
+            Ask::Call(command) => Box::new(Call {
+                command: Some(command),
+                caller: caller.account(),
+                ..Call::default()
+            }),
+        };
         let has_room = || self.budget.room_for_deliveries(caller);
         // Checked before too, since what a call settles cannot be taken back.
         if route::takes_locks(&call) {

@@ -31,14 +31,11 @@ pub fn may_call(role: &Role, path: &str) -> bool {
     }
 }
 
-/// For a peer port with TLS. Leaves the [`Role`] in the request's extensions.
-pub async fn check_role(mut request: Request, next: Next) -> Response {
+/// For a peer port with TLS.
+pub async fn check_role(request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let message = match Caller::of(request.extensions()).role.as_deref() {
-        Some(role) if may_call(role, path) => {
-            request.extensions_mut().insert(role.clone());
-            return next.run(request).await;
-        }
+        Some(role) if may_call(role, path) => return next.run(request).await,
         Some(Role::Client(_)) => format!("a proxy's certificate may not call {path}"),
         Some(role) => format!("a certificate with the role {role:?} may not call {path}"),
         None => "the certificate names no role".to_owned(),

@@ -39,14 +39,6 @@ impl Role {
             .or_else(|| certificate.valid_uri_names().find_map(Account::from_uri).map(Role::Client))
     }
 
-    /// The proxy that made a request to a peer port, if one did.
-    pub fn account_in(extensions: &http::Extensions) -> Option<Account> {
-        match extensions.get()? {
-            Role::Client(account) => Some(account.clone()),
-            Role::Member | Role::Operator => None,
-        }
-    }
-
     pub fn is_service_account(&self) -> bool {
         matches!(self, Role::Client(account) if account.is_named())
     }

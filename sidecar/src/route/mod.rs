@@ -125,10 +125,10 @@ impl Router {
             .lock()
             .pop()
             .unwrap_or_else(|| Session { id: ambient::random(), sequence: 0 });
-        let caller = call.caller.clone();
+        let locks = takes_locks(&call);
+        let caller = if locks { call.caller.clone() } else { None };
         let mut turn = Turn { router: self, session, caller, may_hold_locks: false };
         turn.number(&mut call);
-        let locks = takes_locks(&call);
         let is_noted = matches!(
             call.command,
             Some(Command::Cancel(_) | Command::Repair(_) | Command::ChangeQueue(_))
@@ -242,6 +242,7 @@ async fn open_route(routes: &Routes) -> Route {
 struct Turn<'a> {
     router: &'a Arc<Router>,
     session: Session,
+    /// For a Withdraw.
     caller: Option<Account>,
     /// Locks may have been granted that the caller will never see.
     may_hold_locks: bool,

@@ -17,8 +17,8 @@ use tonic::{Request, Response, Status, Streaming};
 use super::link::DETOUR;
 use super::{Route, Routes};
 use crate::leader::{Office, is_application_task, is_known};
+use crate::net::caller::Caller;
 use crate::net::recipient::Recipient;
-use crate::net::tls::Role;
 use crate::raft::Replica;
 use crate::reporting::refusals;
 use crate::seam::ambient;
@@ -50,7 +50,7 @@ impl ForwardService for ForwardApi {
         if let Some(recipient) = Recipient::of(request.metadata()) {
             recipient.check(&self.replica.host.identity())?;
         }
-        let client = Role::account_in(request.extensions());
+        let client = Caller::of(request.extensions()).account();
         let mut office = self.office.clone();
         // After a restart of all, the others call an election once they hear that this one no longer leads.
         if self.replica.has_known_leader() {
