@@ -13,6 +13,9 @@ const MIB: usize = 1 << 20;
 const BLOCK_CACHE_BYTES: usize = 32 * MIB;
 const MEMTABLE_BYTES: usize = 16 * MIB;
 const ALL_MEMTABLES_BYTES: usize = 96 * MIB;
+/// Merging the flushed tables rewrites the level below too, and most of what they hold is soon deleted.
+/// So more gather than RocksDB's usual four, which are each four times as large as ours.
+const FLUSHED_TABLES_MAX: usize = 8;
 
 static BLOCK_CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(BLOCK_CACHE_BYTES));
 static MEMTABLES: LazyLock<WriteBufferManager> =
@@ -70,7 +73,8 @@ pub fn state_options(create: bool) -> Options {
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_target_file_size_base(32 * MIB as u64);
-    options.set_max_bytes_for_level_base(4 * MEMTABLE_BYTES as u64);
+    options.set_level_zero_file_num_compaction_trigger(FLUSHED_TABLES_MAX as i32);
+    options.set_max_bytes_for_level_base((FLUSHED_TABLES_MAX * MEMTABLE_BYTES) as u64);
     // Below the first level a table holds one kind of record, so merging indexes rewrites no bodies.
     let by_tag = "sst_partitioner_factory={id=SstPartitionerFixedPrefixFactory;length=1}";
     // A generation comes in order, so each key's place is sought from that of the one before.
