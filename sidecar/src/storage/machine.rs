@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use futures::{Stream, TryStreamExt};
+use futures::Stream;
 use inorder_engine::{Applied, Engine, Key, Replies};
 use inorder_proto::internal::v1::Batch;
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -12,12 +12,13 @@ use openraft::{EntryPayload, LogIdOptionExt, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use prost::Message;
 
+use super::applying;
 use super::archive::{Export, joined};
 use super::cache::Cache;
 use super::generation::Generation;
 use super::staged::{POSITION_KEY, Staged, decode_position};
 use crate::raft_types::{Entry, LogId, Position, StoredMembership, Types, Wire};
-use crate::seam::ambient::{Spawned, spawn, spawn_blocking};
+use crate::seam::ambient::{Spawned, spawn_blocking};
 use crate::seam::disk::{Damaged, StateStore, Usage};
 
 /// A generation is written once it holds this much.
@@ -172,6 +173,7 @@ impl SharedState {
     }
 }
 
+#[derive(Clone)]
 pub struct Machine {
     shared: SharedState,
     /// The highest that this process can run.
@@ -231,7 +233,7 @@ impl Machine {
     async fn audit(&mut self, index: u64) {
         let export = self.export(0).await;
         let state = self.shared();
-        spawn(async move {
+        spawn_blocking("auditor", async move {
             let digest = export.digest().await;
             let audited = &mut state.progress.lock().audited;
             *audited = (index, digest).max(*audited);
@@ -258,20 +260,11 @@ impl RaftStateMachine<Types> for Machine {
         Ok((position.last_log_id, position.last_membership))
     }
 
-    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    async fn apply<S>(&mut self, entries: S) -> io::Result<()>
     where
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
-        while let Some((entry, responder)) = entries.try_next().await? {
-            let replies = if responder.is_some() { Replies::Wanted } else { Replies::Skipped };
-            let applied = self.apply_entry(entry, replies).await;
-            if let Some(responder) = responder {
-                responder.send(applied);
-            }
-            // Its replies, heartbeats and the next appends must not wait for all that is committed.
-            tokio::task::yield_now().await;
-        }
-        Ok(())
+        applying::apply(self, entries).await
     }
 
     async fn get_snapshot_builder(&mut self) -> Flusher {

@@ -3,6 +3,7 @@
 //! The log is fsynced before anything is acknowledged. The state has no WAL: it is flushed now
 //! and then, the log is cut only below the last flush, and a restart replays the rest.
 
+mod applying;
 pub mod archive;
 mod cache;
 mod data_dir;

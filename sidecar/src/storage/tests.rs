@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, stream};
 use inorder_engine::{Key, MemoryStore, Replies, Store};
 use inorder_proto::internal::v1 as pb;
 use inorder_proto::internal::v1::call::Command;
@@ -243,6 +245,32 @@ fn a_flush_that_waits_for_a_generation_holds_up_no_entry_and_then_covers_it() {
         drop(earlier_generation);
         flush.await.unwrap();
         assert_eq!(shared.durable_end(), 8);
+    });
+}
+
+#[test]
+fn a_small_bulk_is_applied_on_another_thread_and_a_large_one_where_it_came() {
+    to_the_last_thread(async {
+        let temp = tempdir().unwrap();
+        let mut machine = Machine::open(state(&temp), 1);
+        let shared = machine.shared();
+        let bulk = |indexes: Range<u64>| {
+            stream::iter(indexes.map(|index| Ok((entry_of(index, Vec::new()), None))))
+        };
+        // Polled once, it still comes to its end.
+        machine.apply(bulk(0..50)).now_or_never();
+        let applied = async {
+            while shared.applied_end() < 50 {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), applied).await.expect("it needed polling");
+
+        let mut large = machine.apply(bulk(50..5000)).boxed();
+        assert!(futures::poll!(&mut large).is_pending());
+        assert_eq!(shared.applied_end(), 51);
+        large.await.unwrap();
+        assert_eq!(shared.applied_end(), 5000);
     });
 }
 
