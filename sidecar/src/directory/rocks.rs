@@ -7,15 +7,15 @@ use rocksdb::{
     Options, WriteBufferManager,
 };
 
-use crate::seam::disk::Usage;
+use crate::seam::disk::{Compaction, Usage};
 
 const MIB: usize = 1 << 20;
 const BLOCK_CACHE_BYTES: usize = 32 * MIB;
 const MEMTABLE_BYTES: usize = 16 * MIB;
 const ALL_MEMTABLES_BYTES: usize = 96 * MIB;
-/// Merging the flushed tables rewrites the level below too, and most of what they hold is soon deleted.
-/// So more gather than RocksDB's usual four, which are each four times as large as ours.
-const FLUSHED_TABLES_MAX: usize = 8;
+/// So many flushed tables gather before they are merged, which rewrites the level below too.
+const TABLES_MERGED_SOON: usize = 4;
+const TABLES_MERGED_LATE: usize = 8;
 
 static BLOCK_CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(BLOCK_CACHE_BYTES));
 static MEMTABLES: LazyLock<WriteBufferManager> =
@@ -73,13 +73,22 @@ pub fn state_options(create: bool) -> Options {
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_target_file_size_base(32 * MIB as u64);
-    options.set_level_zero_file_num_compaction_trigger(FLUSHED_TABLES_MAX as i32);
-    options.set_max_bytes_for_level_base((FLUSHED_TABLES_MAX * MEMTABLE_BYTES) as u64);
+    options.set_max_bytes_for_level_base((TABLES_MERGED_SOON * MEMTABLE_BYTES) as u64);
     // Below the first level a table holds one kind of record, so merging indexes rewrites no bodies.
     let by_tag = "sst_partitioner_factory={id=SstPartitionerFixedPrefixFactory;length=1}";
     // A generation comes in order, so each key's place is sought from that of the one before.
     let from_last = "memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.1";
     options.get_options_from_string(format!("{by_tag};{from_last}")).expect("a valid option")
+}
+
+/// For a state that is open.
+pub fn compaction_settings(when: Compaction) -> [(&'static str, String); 3] {
+    let tables = if when == Compaction::Late { TABLES_MERGED_LATE } else { TABLES_MERGED_SOON };
+    [
+        ("disable_auto_compactions", (when == Compaction::Never).to_string()),
+        ("level0_file_num_compaction_trigger", tables.to_string()),
+        ("max_bytes_for_level_base", (tables * MEMTABLE_BYTES).to_string()),
+    ]
 }
 
 pub fn usage(db: &rocksdb::DB) -> Usage {
@@ -89,5 +98,22 @@ pub fn usage(db: &rocksdb::DB) -> Usage {
         memtable_bytes: property("rocksdb.size-all-mem-tables"),
         pending_compaction_bytes: property("rocksdb.estimate-pending-compaction-bytes"),
         block_cache_bytes: BLOCK_CACHE.get_usage() as u64,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A replica cannot tell a refusal from a volume that has no room to record them.
+    #[test]
+    fn rocksdb_takes_every_compaction_setting() {
+        let temp = tempfile::tempdir().unwrap();
+        let db = rocksdb::DB::open(&state_options(true), temp.path()).unwrap();
+        for when in [Compaction::Never, Compaction::Soon, Compaction::Late] {
+            for (name, value) in compaction_settings(when) {
+                db.set_options(&[(name, &value)]).unwrap();
+            }
+        }
     }
 }

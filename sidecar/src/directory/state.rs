@@ -12,13 +12,16 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use inorder_engine::Key;
 use inorder_proto::internal::v1::ArchiveRecord;
+use parking_lot::Mutex;
 use rocksdb::{DB, DBRawIterator, ReadOptions, WriteBatch};
 use tempfile::TempDir;
 
 use super::fault::{OrStop, classify, stop};
 use super::files::sync_dir;
 use super::rocks;
-use crate::seam::disk::{Cursor, Damaged, Staging, StateStore, StateWrite, Stored, Usage};
+use crate::seam::disk::{
+    Compaction, Cursor, Damaged, Staging, StateStore, StateWrite, Stored, Usage,
+};
 
 pub(super) const STATE_PREFIX: &str = "state-";
 const STAGED_PREFIX: &str = "state-incoming-";
@@ -27,7 +30,7 @@ pub struct StateDb {
     db: DB,
     /// Declared after `db`, so that it is dropped once RocksDB has closed.
     dir: Arc<StateDir>,
-    may_compact: AtomicBool,
+    compaction: Mutex<Compaction>,
 }
 
 struct StateDir {
@@ -85,7 +88,7 @@ impl StateDb {
         let db = DB::open(&options, &path).map_err(classify)?;
         sync_dir(data_dir)?;
         let dir = Arc::new(StateDir { number, path, replaced: AtomicBool::new(false) });
-        Ok(Self { db, dir, may_compact: AtomicBool::new(false) })
+        Ok(Self { db, dir, compaction: Mutex::new(Compaction::Never) })
     }
 }
 
@@ -147,15 +150,15 @@ impl StateStore for StateDb {
         self.db.compact_range(None::<&[u8]>, None::<&[u8]>);
     }
 
-    fn may_compact(&self) -> bool {
-        self.may_compact.load(Ordering::Relaxed)
+    fn compaction(&self) -> Compaction {
+        *self.compaction.lock()
     }
 
-    fn allow_compaction(&self, is_allowed: bool) {
-        self.may_compact.store(is_allowed, Ordering::Relaxed);
-        let setting = ("disable_auto_compactions", if is_allowed { "false" } else { "true" });
+    fn set_compaction(&self, when: Compaction) {
+        *self.compaction.lock() = when;
+        let settings = rocks::compaction_settings(when);
         // It takes effect even if there is no room to record it.
-        _ = self.db.set_options(&[setting]);
+        _ = self.db.set_options(&settings.each_ref().map(|(name, value)| (*name, value.as_str())));
     }
 
     fn stage(&self) -> anyhow::Result<Box<dyn Staging>> {

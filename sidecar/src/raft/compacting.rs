@@ -8,10 +8,18 @@ use std::time::Duration;
 
 use super::Replica;
 use crate::seam::ambient;
-use crate::seam::disk::Volume;
+use crate::seam::disk::{Compaction, Volume};
 
 const TICK: Duration = Duration::from_millis(400);
 const GAIN_BYTES_MIN: u64 = 4 << 20;
+
+fn affordable(volume: Volume, needed_bytes: u64) -> Compaction {
+    match (volume.has_plenty(), volume.has_room_to_compact(needed_bytes)) {
+        (true, _) => Compaction::Late,
+        (false, true) => Compaction::Soon,
+        (false, false) => Compaction::Never,
+    }
+}
 
 fn is_worthwhile(volume: Volume, table_bytes: u64, needed_bytes: u64) -> bool {
     // Well before sends would be refused for the want of it.
@@ -47,13 +55,13 @@ pub async fn run(replica: Replica) {
         let table_bytes = state.usage().table_bytes;
         let needed_bytes = since.needed_bytes(table_bytes, stored_bytes);
         let volume = disk.volume().ok();
-        let fits = volume.is_none_or(|it| it.has_room_to_compact(needed_bytes));
-        if state.store().may_compact() != fits {
+        let when = volume.map_or(Compaction::Soon, |it| affordable(it, needed_bytes));
+        if state.store().compaction() != when {
             let store = state.store();
-            let allow = async move { store.allow_compaction(fits) };
-            _ = ambient::spawn_blocking("compactor", allow).await;
+            let set = async move { store.set_compaction(when) };
+            _ = ambient::spawn_blocking("compactor", set).await;
         }
-        if fits
+        if when != Compaction::Never
             && since.durable_end != durable_end
             && table_bytes > needed_bytes + GAIN_BYTES_MIN
             && volume.is_some_and(|volume| is_worthwhile(volume, table_bytes, needed_bytes))
@@ -79,11 +87,13 @@ mod tests {
     }
 
     #[test]
-    fn a_compaction_needs_room_for_what_it_keeps() {
-        let fits = |free: u64, kept: u64| {
-            Volume { total_bytes: 10 << 30, free_bytes: free << 20 }.has_room_to_compact(kept << 20)
+    fn a_compaction_needs_room_for_what_it_keeps_and_is_late_only_where_room_is_plenty() {
+        use Compaction::{Late, Never, Soon};
+        let when = |(free, kept): (u64, u64)| {
+            affordable(Volume { total_bytes: 10 << 30, free_bytes: free << 20 }, kept << 20)
         };
-        assert!(fits(800, 5000) && !fits(700, 5000) && fits(100, 10) && !fits(100, 50));
+        let cases = [(4096, 5000), (4095, 10), (800, 5000), (700, 5000), (100, 10), (100, 50)];
+        assert_eq!(cases.map(when), [Late, Soon, Soon, Never, Soon, Never]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Replica;
 use super::view::View;
-use crate::seam::disk::{Usage, Volume};
+use crate::seam::disk::{Compaction, Usage, Volume};
 
 const TICK: Duration = Duration::from_millis(200);
 /// While the log is held back.
@@ -224,7 +224,7 @@ impl Trimmer {
             .saturating_sub(growth.bytes_since(unwanted_end.min(committed_end)));
         let awaits_purge = sight.may_purge && overdue_bytes > sight.stretch;
         let awaits_compaction = sight.pending_compaction_bytes > sight.volume.spare_bytes() / 2
-            && self.replica.host.state.store().may_compact();
+            && self.replica.host.state.store().compaction() != Compaction::Never;
         let replay_bytes = sight.unflushed_bytes.saturating_sub(growth.bytes_since(committed_end));
         sight.disk_full && (awaits_purge || awaits_compaction)
             || replay_bytes > replay_bytes_max(sight.volume)

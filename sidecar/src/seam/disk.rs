@@ -101,6 +101,16 @@ impl Volume {
     }
 }
 
+/// When a store compacts by itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compaction {
+    /// As when it was just opened.
+    Never,
+    Soon,
+    /// It then rewrites less, but what was deleted takes room for longer.
+    Late,
+}
+
 /// What a store reports to `/metrics`.
 #[derive(Default)]
 pub struct Usage {
@@ -174,12 +184,11 @@ pub trait StateStore: Stored {
     fn flush(&self) -> BoxFuture<'_, ()>;
     /// Gives back the space of what has been deleted, without waiting for more writes to do so.
     fn compact(&self) {}
-    /// Whether it may compact by itself, which a store that was just opened need not.
-    fn may_compact(&self) -> bool {
-        true
+    fn compaction(&self) -> Compaction {
+        Compaction::Soon
     }
     /// It waits for the disk.
-    fn allow_compaction(&self, _is_allowed: bool) {}
+    fn set_compaction(&self, _when: Compaction) {}
     /// Begins an empty state that may replace this one.
     fn stage(&self) -> anyhow::Result<Box<dyn Staging>>;
 }
